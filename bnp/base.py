@@ -1,0 +1,140 @@
+"""What every module shares: types, argument checks, immutability and the compiler's settings."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Seed: TypeAlias = np.random.Generator | np.random.SeedSequence | int | None
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+MAX_ENTRIES = 10**9
+
+
+def jit(function: _F, **options: Any) -> _F:
+    """Compile a function on first use, cache it on disk, and let threads run it side by side."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+
+def inline(function: _F) -> _F:
+    """Compile a function into its callers, which lets it take other functions as arguments."""
+    return jit(function, inline="always")
+
+
+def fused(function: _F) -> _F:
+    """Compile a function whose products and sums may be fused and reordered into vector code."""
+    return jit(function, fastmath={"contract", "reassoc"})
+
+
+def require(valid: ArrayLike, name: str, value: ArrayLike, domain: str) -> None:
+    """Raise a ValueError with the name, the first invalid value and the domain."""
+    if valid is not True and not np.all(valid):
+        valid, value = np.broadcast_arrays(valid, value)
+        raise ValueError(f"{name} = {value[~valid].flat[0]}, but it must be {domain}")
+
+
+def reals(name: str, value: ArrayLike) -> Floats:
+    """Convert an argument to an array of doubles, none of them NaN."""
+    try:
+        array = np.asarray(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numeric: {error}") from None
+    require(~np.isnan(array), name, array, "a number")
+    return array
+
+
+def real(name: str, value: Any) -> float:
+    """Convert a parameter to one finite double."""
+    array = reals(name, value)
+    if array.ndim:
+        raise ValueError(f"{name} = {value}, but it must be a single number")
+    require(bool(np.isfinite(array)), name, array, "finite")
+    return float(array)
+
+
+def positive(name: str, value: Any) -> float:
+    """Convert a parameter to one positive, finite double."""
+    number = real(name, value)
+    require(number > 0, name, number, "positive")
+    return number
+
+
+def integers(name: str, value: ArrayLike, least: int = 0, most: int = 10**15) -> Ints:
+    """Convert an argument to an array of whole numbers between two bounds."""
+    array = reals(name, value)
+    require((array >= least) & (array == np.floor(array)), name, value, f"a whole number, at least {least}")
+    require(array <= most, name, value, f"at most {most:,}")
+    return array.astype(np.int64)
+
+
+def integer(name: str, value: Any, least: int = 0, most: int = MAX_ENTRIES) -> int:
+    """Convert an argument to one whole number between two bounds."""
+    if type(value) is int and least <= value <= most:
+        return value
+    real(name, value)
+    return int(integers(name, value, least, most))
+
+
+def sample_size(size: Any, columns: int) -> int:
+    """Check a number of draws, and that so many rows of `columns` numbers can be held."""
+    return integer("size", size, most=MAX_ENTRIES // max(columns, 1))
+
+
+def elementwise(loop: Callable[..., Floats], *arrays: ArrayLike) -> Floats:
+    """Broadcast arguments through a compiled loop over flat arrays; scalars give a scalar."""
+    views = np.broadcast_arrays(*arrays)
+    return loop(*(view.astype(float, order="C").ravel() for view in views)).reshape(views[0].shape)[()]
+
+
+def spawn(rng: Seed, count: int) -> list[np.random.Generator]:
+    """Derive independent generators from the present state of `rng`."""
+    return np.random.default_rng(np.random.default_rng(rng).integers(2**63, size=2)).spawn(count)
+
+
+def _source(value: Any) -> str:
+    if hasattr(value, "dist"):
+        given = [*map(_source, value.args), *(f"{key}={_source(v)}" for key, v in value.kwds.items())]
+        return f"scipy.stats.{value.dist.name}({', '.join(given)})"
+    if isinstance(value, np.ndarray | np.generic):
+        return repr(value.tolist())
+    return getattr(value, "__name__", None) or repr(value)
+
+
+class Immutable:
+    """A value that cannot change, and whose `repr` is the call that builds it from its `_fields`."""
+
+    _fields: tuple[str, ...] = ()
+
+    def _set(self, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            if isinstance(value, np.ndarray):
+                value = value.copy()
+                value.flags.writeable = False
+            self.__dict__[name] = value
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
+    def _key(self) -> tuple[Any, ...]:
+        parts = self._arguments().values()
+        return type(self), *(v if callable(v) or isinstance(v, Immutable) else _source(v) for v in parts)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot change: build a new one")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Immutable) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={_source(value)}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({given})"

@@ -1,0 +1,1 @@
+"""Compiled tools below the mathematics: interpolation, tabulated densities and random variates."""
