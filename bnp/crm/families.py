@@ -1,0 +1,149 @@
+"""The completely random measures whose integrals have closed forms."""
+
+from functools import cached_property, reduce
+from math import inf, lgamma, log
+
+import numpy as np
+import scipy
+
+from bnp.base import Floats, Ints, integer, real, require
+from bnp.crm import tempered
+from bnp.crm.levy import CRM, total_mass
+from bnp.crm.views import View, log_gamma_jumps
+from bnp.numerics.variates import log_gamma
+from bnp.special import log_rising
+
+
+class GeneralizedGamma(CRM):
+    """The measure with rho(s) = s^(-1 - sigma) exp(-tau s) / Gamma(1 - sigma).
+
+    It is the gamma process at sigma = 0, inverse Gaussian at sigma = 1/2 and stable at tau = 0.
+
+    Parameters
+    ----------
+    theta : float
+        The mass of the base measure.
+    sigma : float
+        In [0, 1).
+    tau : float
+        At least 0, and positive if sigma is 0.
+
+    Examples
+    --------
+    >>> GeneralizedGamma(theta=1, sigma=0.5, tau=1).tilt(2)
+    GeneralizedGamma(theta=1.0, sigma=0.5, tau=3.0)
+    """
+
+    _fields = ("theta", "sigma", "tau")
+    sigma: float
+    tau: float
+    _log_tau: float
+
+    def __init__(self, *, theta: float, sigma: float, tau: float) -> None:
+        theta, sigma, tau = total_mass(theta), real("sigma", sigma), real("tau", tau)
+        require(sigma >= 0, "sigma", sigma, "in [0, 1): below 0 there are finitely many jumps, against (H2)")
+        require(sigma < 1, "sigma", sigma, "in [0, 1): from 1 on the small jumps break (12) and (H1)")
+        require(tau >= 0, "tau", tau, "at least 0")
+        require(tau > 0 or sigma > 0, "tau", tau, "positive when sigma = 0, or the large jumps break (12) and (H1)")
+        self._set(theta=theta, sigma=sigma, tau=tau, _log_tau=log(tau) if tau else -inf)
+
+    def log_rho(self, s: Floats) -> Floats:  # type: ignore[override]
+        """Logarithm of the Levy density at s > 0."""
+        return -(1 + self.sigma) * np.log(s) - np.multiply(self.tau, s) - lgamma(1 - self.sigma)
+
+    def _psi(self, log_u: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            if self.tau == 0:
+                return self.theta / self.sigma * np.exp(self.sigma * log_u)
+            growth = np.logaddexp(0, log_u - self._log_tau)
+            return self.theta * self.tau**self.sigma * growth * scipy.special.exprel(self.sigma * growth)
+
+    def _log_kappa(self, m: Floats, log_u: Floats) -> Floats:
+        return log_rising(1 - self.sigma, m - 1) + (self.sigma - m) * np.logaddexp(self._log_tau, log_u)
+
+    def _log_moment(self, m: Floats, log_u: Floats) -> Floats:
+        constant = log_rising(m, -self.sigma) - lgamma(1 - self.sigma)
+        return constant - m * np.logaddexp(0, self._log_tau - log_u) + self.sigma * np.logaddexp(self._log_tau, log_u)
+
+    def _log_tail(self, x: Floats) -> Floats:
+        if self.tau == 0:
+            return -self.sigma * np.log(x) - log(self.sigma) - lgamma(1 - self.sigma)
+        constant = self.sigma * self._log_tau - lgamma(1 - self.sigma)
+        return constant + tempered.log_upper_gamma(self.sigma, np.log(x) + self._log_tau)
+
+    def _log_inverse_tail(self, log_w: Floats) -> Floats:
+        return log_gamma_jumps(self.sigma, log(self.theta), self._log_tau, log_w)
+
+    def _tilt(self, u: float) -> "GeneralizedGamma":
+        return GeneralizedGamma(theta=self.theta, sigma=self.sigma, tau=self.tau + u)
+
+    def _log_remainder(self, log_r: Floats, rng: np.random.Generator) -> Floats:
+        log_theta, log_tau = np.full(log_r.size, log(self.theta)), np.full(log_r.size, self._log_tau)
+        return tempered.remainders(self.sigma, log_theta, log_tau, log_r, rng)
+
+    def _draw(self, view: View, log_u: Floats, rng: np.random.Generator) -> Floats:
+        log_theta = np.full(log_u.size, log(self.theta))
+        return view.generalized_gamma(self.sigma, log_theta, np.logaddexp(self._log_tau, log_u), rng)
+
+    def _log_fixed_jumps(self, counts: Ints, log_u: Floats, rng: np.random.Generator) -> Floats:
+        log_rates = np.logaddexp(self._log_tau, log_u)[:, None]
+        return log_gamma(counts - self.sigma, (log_u.size, counts.size), rng) - log_rates
+
+
+class GeneralizedDirichlet(CRM):
+    """The sum of independent gamma processes of mass theta and rates tau + 1, ..., tau + terms.
+
+    Normalized, it is the generalized Dirichlet process of Lijoi, Mena and Prünster (2005).
+
+    Parameters
+    ----------
+    theta : float
+        The mass of the base measure.
+    terms : int
+        From 1, the gamma process, to 10,000.
+    tau : float
+        An exponential tilt, at least 0.
+
+    Examples
+    --------
+    >>> print(np.exp(GeneralizedDirichlet(theta=1, terms=2).psi(1)).round(9))
+    3.0
+    """
+
+    _fields = ("theta", "terms", "tau")
+    terms: int
+    tau: float
+
+    def __init__(self, *, theta: float, terms: int, tau: float = 0) -> None:
+        self._set(theta=total_mass(theta), terms=integer("terms", terms, 1, 10_000), tau=real("tau", tau))
+        require(self.tau >= 0, "tau", tau, "at least 0")
+
+    def log_rho(self, s: Floats) -> Floats:  # type: ignore[override]
+        """Logarithm of the Levy density at s > 0."""
+        s = np.asarray(s)
+        return np.log(np.expm1(-self.terms * s) / np.expm1(-s)) - (1 + self.tau) * s - np.log(s)
+
+    @cached_property
+    def _parts(self) -> list[GeneralizedGamma]:
+        return [GeneralizedGamma(theta=self.theta, sigma=0, tau=self.tau + j + 1) for j in range(self.terms)]
+
+    def _psi(self, log_u: Floats) -> Floats:
+        return reduce(np.add, (part._psi(log_u) for part in self._parts))
+
+    def _log_kappa(self, m: Floats, log_u: Floats) -> Floats:
+        return reduce(np.logaddexp, (part._log_kappa(m, log_u) for part in self._parts))
+
+    def _log_moment(self, m: Floats, log_u: Floats) -> Floats:
+        return reduce(np.logaddexp, (part._log_moment(m, log_u) for part in self._parts))
+
+    def _log_tail(self, x: Floats) -> Floats:
+        return reduce(np.logaddexp, (part._log_tail(x) for part in self._parts))
+
+    def _tilt(self, u: float) -> "GeneralizedDirichlet":
+        return GeneralizedDirichlet(theta=self.theta, terms=self.terms, tau=self.tau + u)
+
+    def _log_remainder(self, log_r: Floats, rng: np.random.Generator) -> Floats:
+        return reduce(np.logaddexp, (part._log_remainder(log_r, rng) for part in self._parts))
+
+    def _draw(self, view: View, log_u: Floats, rng: np.random.Generator) -> Floats:
+        return reduce(view.add, (part._draw(view, log_u, rng) for part in self._parts))

@@ -1,0 +1,263 @@
+"""The named Gibbs-type priors."""
+
+from abc import abstractmethod
+from functools import partial
+from math import inf
+from typing import Any, Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from bnp.base import Floats, Ints, elementwise, integer, positive, real, require, sample_size
+from bnp.crm import GeneralizedGamma
+from bnp.crm.views import View
+from bnp.numerics.piecewise import accelerate
+from bnp.numerics.variates import log_gamma
+from bnp.priors import estimate, weights
+from bnp.priors.gibbs import GibbsPrior, pitman_yor_rest
+from bnp.priors.prior import cluster_sizes
+from bnp.priors.urn import Opens
+
+
+class GibbsFamily(GibbsPrior):
+    """A Gibbs-type prior with a discount sigma and one more parameter, which can be calibrated or fitted."""
+
+    theta: float
+    _discounted = True
+
+    @classmethod
+    def calibrate(cls, *, n: int, clusters: float, sigma: float = 0) -> Self:
+        """Return the prior with this sigma that expects `clusters` clusters among n draws.
+
+        Raises
+        ------
+        ValueError
+            If no prior of the family does, with the range that can be reached.
+        """
+        n, clusters, sigma = integer("n", n, 2, 10**12), real("clusters", clusters), real("sigma", sigma)
+        require(0 <= sigma < 1, "sigma", sigma, "in [0, 1)")
+        require(cls._discounted or sigma == 0, "sigma", sigma, "0 for a Dirichlet process")
+        least = cls._fewest_clusters(n, sigma)
+        if not least < clusters < n:
+            if least > 1 and abs(clusters / least - 1) < 1e-12:
+                return cls._build(sigma, 0.0)
+            raise ValueError(
+                f"clusters = {clusters:g}, but with n = {n} and sigma = {sigma:g} it must lie between "
+                f"{least:.6f}, the least that a {cls.__name__} prior can expect, and {n}"
+            )
+        shortfall = lambda mass: clusters - float(cls._build(sigma, mass).expected_clusters(n))  # noqa: E731
+        return cls._build(sigma, estimate.falling_root(shortfall, clusters, 1e-18))
+
+    @classmethod
+    def fit(cls, counts: ArrayLike) -> Self:
+        """Return the prior of the family, with sigma in [0, 1), under which these counts are likeliest.
+
+        Raises
+        ------
+        ValueError
+            If the sample has one species, or only singletons: the likelihood then has no maximum.
+        """
+        return cls._build(*estimate.maximize(cls._log_weight, cluster_sizes(counts), cls._discounted))
+
+    @classmethod
+    def _fewest_clusters(cls, n: int, sigma: float) -> float:
+        return 1.0
+
+    @classmethod
+    @abstractmethod
+    def _build(cls, sigma: float, mass: float) -> Self:
+        """Build a member from sigma and a positive number that opens more clusters as it grows."""
+
+    @staticmethod
+    @abstractmethod
+    def _log_weight(sigma: float, mass: float, n: float, k: float) -> float:
+        """Return one reduced log weight of the member that `_build` would make."""
+
+    @abstractmethod
+    def _frequencies(self, n: int, k: int) -> tuple[float, Floats, Floats]:
+        """Describe the frequency of the next new species, by the c, rates and z of `weights.thinned`."""
+
+    def _log_v(self, n: Ints, k: Ints) -> Floats:
+        return self._log_reduced(n, k) - scipy.special.gammaln(n - k + 1)
+
+    def _expect(self, n: int, k: int, m: Ints, total: bool) -> Floats:
+        description, out = self._frequencies(n, k), np.zeros(m.shape)
+        needed = (m >= total) & description[1].any()
+
+        def log_curve(x: Floats) -> Floats:
+            return np.log(weights.thinned(1 - self.sigma, *description, np.expm1(x), total) + 1e-320)
+
+        if needed.any():
+            out[needed] = np.exp(accelerate(log_curve, np.log1p(m[needed]), 200))
+        return out[()]
+
+
+class PitmanYor(GibbsFamily):
+    """The two-parameter Poisson-Dirichlet process: a new value has chance (theta + k sigma) / (theta + n).
+
+    Parameters
+    ----------
+    sigma : float
+        The discount, below 1.
+    theta : float
+        Above -sigma. If sigma is negative, theta / |sigma| is a whole number: that of the atoms.
+
+    Examples
+    --------
+    >>> PitmanYor(sigma=0.5, theta=1).predictive([3, 0, 1])
+    array([0.5, 0. , 0.1, 0.4])
+    """
+
+    _fields: tuple[str, ...] = ("sigma", "theta")
+
+    def __init__(self, *, sigma: float, theta: float) -> None:
+        sigma, theta = real("sigma", sigma), real("theta", theta)
+        require(sigma < 1, "sigma", sigma, "below 1")
+        if sigma < 0:
+            whole = theta > 0 and abs(round(-theta / sigma) * sigma / theta + 1) < 1e-12
+            require(whole, "theta", theta, f"a positive whole multiple of |sigma| = {-sigma}, as sigma is negative")
+        else:
+            require(theta > -sigma, "theta", theta, f"above -sigma = {0 - sigma}")
+        self._set(sigma=sigma, theta=theta)
+
+    @classmethod
+    def _build(cls, sigma: float, mass: float) -> Self:
+        return cls(sigma=sigma, theta=mass - sigma)
+
+    @staticmethod
+    def _log_weight(sigma: float, mass: float, n: float, k: float) -> float:
+        return weights.pitman_yor(sigma, mass - sigma, n, k)
+
+    def _log_reduced(self, n: Any, k: Any) -> Any:
+        return elementwise(partial(weights.reduced, False, self.sigma, self.theta), n, k)
+
+    def _ratio(self, n: int, k: Ints) -> Floats:
+        if self.sigma < 0:
+            return -self.sigma * np.maximum(round(-self.theta / self.sigma) - k, 0)
+        return self.theta + k * self.sigma
+
+    def _opens(self, n: int, size: int, rng: np.random.Generator) -> Opens:
+        return weights.pitman_yor_opens(self.sigma, self.theta, n, size, rng)
+
+    def _frequencies(self, n: int, k: int) -> tuple[float, Floats, Floats]:
+        return self.theta + n + self.sigma, self._ratio(n + 1, np.array([k])) / (self.theta + n), np.ones(1)
+
+    def _unseen(self, n: int, k: int, log_seen: Floats, view: View, rng: np.random.Generator) -> Floats:
+        if self.sigma < 0:
+            atoms = round(-self.theta / self.sigma) - k
+            return view.atoms(log_gamma(-self.sigma, (sample_size(log_seen.size, atoms), atoms), rng), rng)
+        return pitman_yor_rest(self.sigma, np.full(log_seen.size, self.theta + k * self.sigma), view, rng)
+
+
+class DirichletProcess(PitmanYor):
+    """Ferguson's process: the normalized gamma process, and the Pitman-Yor process with sigma = 0.
+
+    Parameters
+    ----------
+    theta : float
+        The total mass, positive.
+
+    Examples
+    --------
+    >>> round(DirichletProcess.calibrate(n=50, clusters=25).theta, 6)
+    19.233567
+    """
+
+    _fields = ("theta",)
+    _discounted = False
+
+    def __init__(self, *, theta: float) -> None:
+        self._set(sigma=0.0, theta=positive("theta", theta))
+
+    @property
+    def crm(self) -> GeneralizedGamma:
+        """The gamma process that this prior normalizes."""
+        return GeneralizedGamma(theta=self.theta, sigma=0, tau=1)
+
+    @classmethod
+    def _build(cls, sigma: float, mass: float) -> Self:
+        return cls(theta=mass)
+
+
+class NGG(GibbsFamily):
+    """The normalized generalized gamma process, the only normalized random measure of Gibbs type.
+
+    It depends on theta and tau only through beta = theta tau^sigma / sigma. It is the Dirichlet process
+    at sigma = 0, normalized inverse Gaussian at sigma = 1/2, and normalized stable at beta = 0.
+
+    Parameters
+    ----------
+    sigma : float
+        In [0, 1).
+    theta, tau : float
+        Those of `GeneralizedGamma`; tau is 1 unless given.
+    beta : float
+        At least 0; in place of theta and tau, when sigma is positive.
+
+    Attributes
+    ----------
+    crm : GeneralizedGamma
+        The measure that this prior normalizes.
+
+    Examples
+    --------
+    >>> print(NGG(sigma=0.5, beta=1).expected_clusters(50).round(6))
+    12.067857
+    """
+
+    _fields = ("sigma", "theta", "tau")
+    crm: GeneralizedGamma
+    tau: float
+    _b: float
+
+    def __init__(
+        self, *, sigma: float, theta: float | None = None, tau: float | None = None, beta: float | None = None
+    ) -> None:
+        if beta is not None and theta is None and tau is None:
+            sigma, beta = real("sigma", sigma), real("beta", beta)
+            require(0 < sigma < 1, "sigma", sigma, "in (0, 1) when beta is given; at sigma = 0, give theta")
+            require(beta >= 0, "beta", beta, "at least 0")
+            theta, tau = (sigma * beta, 1) if beta else (sigma, 0)
+        elif beta is not None or theta is None:
+            raise ValueError("an NGG needs either beta, or theta with an optional tau")
+        crm = GeneralizedGamma(theta=theta, sigma=sigma, tau=1 if tau is None else tau)
+        self._set(crm=crm, sigma=crm.sigma, theta=crm.theta, tau=crm.tau, _b=crm.theta * crm.tau**crm.sigma)
+
+    @property
+    def beta(self) -> float:
+        """The parameter theta tau^sigma / sigma, which is infinite at sigma = 0."""
+        return self._b / self.sigma if self.sigma else inf
+
+    @classmethod
+    def _fewest_clusters(cls, n: int, sigma: float) -> float:
+        return float(cls(sigma=sigma, beta=0).expected_clusters(n)) if sigma else 1.0
+
+    @classmethod
+    def _build(cls, sigma: float, mass: float) -> Self:
+        return cls(sigma=sigma, theta=mass) if mass else cls(sigma=sigma, beta=0)
+
+    @staticmethod
+    def _log_weight(sigma: float, mass: float, n: float, k: float) -> float:
+        return weights.ngg(sigma, mass, n, k)
+
+    def _log_reduced(self, n: Any, k: Any) -> Any:
+        return elementwise(partial(weights.reduced, True, self.sigma, self._b), n, k)
+
+    def _ratio(self, n: int, k: Ints) -> Floats:
+        return weights.ngg_ratios(self.sigma, self._b, float(n), k.astype(float))
+
+    def _opens(self, n: int, size: int, rng: np.random.Generator) -> Opens:
+        return weights.ngg_opens(self.sigma, self._b, n, size, rng)
+
+    def _frequencies(self, n: int, k: int) -> tuple[float, Floats, Floats]:
+        if self.sigma * self._b == 0:
+            return PitmanYor(sigma=self.sigma, theta=self._b)._frequencies(n, k)
+        # Given U_n = u it is u / (tau + u) times a Beta(1 - sigma, n + sigma) variable.
+        _, x, shares = weights.latent_nodes((self.sigma, self._b, float(n), float(k)))
+        z = -np.expm1(-np.log1p(self.sigma * x / self._b) / self.sigma)
+        return n + self.sigma, shares * (self._b + self.sigma * x) * z / n, z
+
+    def _unseen(self, n: int, k: int, log_seen: Floats, view: View, rng: np.random.Generator) -> Floats:
+        x = weights.draw_latent((self.sigma, self._b, float(n), float(k)), log_seen.size, rng)
+        return view.generalized_gamma(self.sigma, np.log(self._b + self.sigma * x), np.zeros(x.size), rng)
