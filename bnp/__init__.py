@@ -1,0 +1,29 @@
+"""Bayesian nonparametrics from Levy densities and Gibbs weights."""
+
+from bnp import special
+from bnp.compendium.data import load
+from bnp.compendium.tables import read_table
+from bnp.crm import CRM, GeneralizedDirichlet, GeneralizedGamma
+from bnp.measure import RandomMeasure
+from bnp.parallel import replicate
+from bnp.priors import NGG, NRMI, DirichletProcess, GibbsPrior, PitmanYor
+from bnp.simplex import Carlton, Dirichlet, NormalizedInverseGaussian
+
+__all__ = [
+    "CRM",
+    "NGG",
+    "NRMI",
+    "Carlton",
+    "Dirichlet",
+    "DirichletProcess",
+    "GeneralizedDirichlet",
+    "GeneralizedGamma",
+    "GibbsPrior",
+    "NormalizedInverseGaussian",
+    "PitmanYor",
+    "RandomMeasure",
+    "load",
+    "read_table",
+    "replicate",
+    "special",
+]

@@ -1,0 +1,1 @@
+"""What the notebooks need: data, displayed checks (`check`), figures (`plots`) and the runner."""

@@ -1,0 +1,130 @@
+"""Displayed checks. Each compares two independent routes, shows both, and raises if they disagree.
+
+Every check takes the `claim`, in words and TeX, and its `source`: "LPZ (4)" for an equation of Lijoi,
+Prünster and Zhang, "Cerquetti Proposition 2", or another work. `routes` names the two sides.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+from IPython.display import display
+from numpy.typing import ArrayLike
+
+#: The chance that one Monte Carlo check fails although its claim holds. With fewer than 500 such checks,
+#: a run of the whole compendium raises a false alarm for fewer than one seed in a hundred.
+FALSE_ALARM = 2e-5
+Routes = tuple[str, str]
+
+
+class CheckFailed(AssertionError):
+    """A claim did not hold."""
+
+
+def _report(passed: Any, claim: str, source: str, evidence: str, kind: str) -> None:
+    label = "Erratum: " if kind == "erratum" else ""
+    text = f"> {'✓' if passed else '✗'} **{label}{claim}** [{source}]\\\n> {evidence}"
+    record = {"check": claim, "source": source, "kind": kind}
+    display({"text/markdown": text, "text/plain": f"{claim}: {evidence}"}, raw=True, metadata={"bnp": record})
+    if not passed:
+        raise CheckFailed(f"{claim} [{source}]: {evidence}")
+
+
+def _worst(badness: ArrayLike, routes: Routes, *arrays: ArrayLike) -> tuple[str, list[float]]:
+    """Pick the element with the greatest badness, a NaN above all, and describe its first two values."""
+    badness, *broadcast = np.broadcast_arrays(badness, *arrays)
+    values = [float(array.flat[badness.argmax()]) for array in broadcast]
+    among = f" (worst of {badness.size:,})" if badness.size > 1 else ""
+    return f"{routes[0]} {values[0]:.10g}, {routes[1]} {values[1]:.10g}{among}", values
+
+
+def close(
+    claim: str, first: ArrayLike, second: ArrayLike, *, source: str, routes: Routes, rtol: float = 1e-9, atol: float = 0
+) -> None:
+    """Check that two computed values, or arrays of them, agree within atol + rtol |second|."""
+    gap, tolerance = np.abs(np.subtract(first, second)), atol + rtol * np.abs(second)
+    text, (_, _, gap, tolerance) = _worst(gap / (tolerance + 1e-300), routes, first, second, gap, tolerance)
+    _report(gap <= tolerance < np.inf, claim, source, f"{text}; gap {gap:.1e}, tolerance {tolerance:.1e}", "exact")
+
+
+def below(claim: str, first: ArrayLike, second: ArrayLike, *, source: str, routes: Routes) -> None:
+    """Check that `first` is less than `second`, element by element."""
+    text, values = _worst(np.subtract(first, second), routes, first, second)
+    _report(values[0] < values[1], claim, source, f"{text}; the first must be the smaller", "exact")
+
+
+def differ(
+    claim: str,
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    source: str,
+    routes: Routes,
+    by: float = 1e-6,
+    erratum: bool = False,
+) -> None:
+    """Check that two values differ by more than `by`: a counterexample, or the witness of an `erratum`."""
+    gap = np.abs(np.subtract(first, second))
+    text, (_, _, gap) = _worst(-gap, routes, first, second, gap)
+    _report(gap > by, claim, source, f"{text}; gap {gap:.2g}, must exceed {by:.2g}", "erratum" if erratum else "exact")
+
+
+def _test(claim: str, source: str, text: str, p: float, reject: bool) -> None:
+    verdict = f"p = {p:.2g}, must be {'below' if reject else 'above'} {FALSE_ALARM:g}"
+    _report(p < FALSE_ALARM if reject else p > FALSE_ALARM, claim, source, f"{text}; {verdict}", "Monte Carlo")
+
+
+def estimate(
+    claim: str,
+    value: ArrayLike,
+    expected: ArrayLike,
+    error: ArrayLike,
+    *,
+    source: str,
+    routes: Routes = ("simulated", "exact"),
+    reject: bool = False,
+    df: float = np.inf,
+) -> None:
+    """Check Monte Carlo estimates against their standard errors, with Bonferroni's correction for arrays.
+
+    With `reject`, here and below, check instead that the test notices a wrong model. Give `df` if the
+    standard error comes from few batches.
+    """
+    gap = np.abs(np.subtract(value, expected))
+    z = gap / (np.asarray(error) + 1e-13 * np.abs(expected) + 1e-300)
+    text, (_, _, error, worst) = _worst(z, routes, value, expected, error, z)
+    p = np.minimum(2 * z.size * scipy.stats.t.sf(worst, df), 1)
+    _test(claim, source, f"{text}; standard error {error:.2g}, z = {worst:.2f}", p, reject)
+
+
+def mean(claim: str, draws: ArrayLike, expected: ArrayLike, *, source: str, **options: Any) -> None:
+    """Check the mean of independent draws, along the first axis; the options are those of `estimate`."""
+    draws = np.asarray(draws, dtype=float)
+    error = draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
+    estimate(claim, draws.mean(axis=0), expected, error, source=source, df=len(draws) - 1, **options)
+
+
+def law(
+    claim: str, draws: ArrayLike, reference: Callable[..., Any] | ArrayLike, *, source: str, reject: bool = False
+) -> None:
+    """Check independent draws against a continuous distribution function, or against other draws."""
+    result = scipy.stats.kstest(draws, reference, method="asymp")
+    text = f"Kolmogorov-Smirnov distance {result.statistic:.4f} between {np.size(draws):,} draws and their reference"
+    _test(claim, source, text, result.pvalue, reject)
+
+
+def frequencies(
+    claim: str, observed: ArrayLike, probabilities: ArrayLike, *, source: str, reject: bool = False
+) -> None:
+    """Check the counts of independent draws in all classes against probabilities, pooling rare classes."""
+    observed, probabilities = np.ravel(observed), np.ravel(probabilities)
+    if not abs(probabilities.sum() - 1) < 1e-6:
+        _report(False, claim, source, f"the probabilities add to {probabilities.sum():.8g}, not to 1", "Monte Carlo")
+    order = np.argsort(probabilities)
+    expected = probabilities[order] * observed.sum()
+    rare = max(np.sum(expected < 20), np.searchsorted(expected.cumsum(), 20) + 1)
+    seen, expected = (np.add.reduceat(x, [0, *range(rare, order.size)]) for x in (observed[order], expected))
+    statistic = np.sum((seen - expected) ** 2 / expected)
+    text = f"chi-squared {statistic:.1f} over {seen.size} classes; in the likeliest, {seen[-1]:,.0f} for {expected[-1]:,.1f}"
+    _test(claim, source, text, scipy.stats.chi2.sf(statistic, seen.size - 1), reject)

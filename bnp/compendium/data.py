@@ -1,0 +1,57 @@
+"""The shipped data sets, and the one way that notebooks write results to disk."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DATASETS = Path(__file__).with_name("datasets")
+#: The runner names a folder for a notebook's files in this variable.
+OUTPUT_VARIABLE = "BNP_OUTPUT"
+#: Where files go otherwise, so that experiments never replace the committed figures.
+SCRATCH = "bnp-output"
+
+
+def load(name: str) -> "pd.DataFrame":
+    """Load a shipped data set.
+
+    Parameters
+    ----------
+    name : str
+        One of galaxy, acidity, faithful, naegleria_aerobic, bci_trees, gehan_leukaemia and neal_2000, or
+        an unambiguous start of one. The docs credit their sources.
+
+    Examples
+    --------
+    >>> load("galaxy").shape
+    (82, 1)
+    """
+    import pandas as pd
+
+    names = sorted(path.stem for path in _DATASETS.glob("*.csv"))
+    matches = [known for known in names if known.startswith(name.strip().lower())]
+    if len(matches) != 1:
+        raise ValueError(f"name = {name!r}, but it must be one of {', '.join(names)}")
+    return pd.read_csv(_DATASETS / f"{matches[0]}.csv")
+
+
+def output_path(folder: str, name: str) -> Path:
+    """Return the place for a notebook's file, whose name is like ``03_jump_series.png``."""
+    if not re.fullmatch(r"\w[\w-]*\.\w+", name):
+        raise ValueError(f"name = {name!r}, but it must be letters, digits and underscores, as in 03_jump_series")
+    path = Path(os.environ.get(OUTPUT_VARIABLE, SCRATCH), folder, name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def save_table(table: "pd.DataFrame", name: str) -> None:
+    """Write ``tables/<name>.csv``; text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    table = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
+    table.rename(columns=inert).to_csv(output_path("tables", f"{name}.csv"), index=False, encoding="utf-8-sig")
