@@ -5,6 +5,7 @@ from bnp.compendium.data import load
 from bnp.compendium.tables import read_table
 from bnp.crm import CRM, GeneralizedDirichlet, GeneralizedGamma
 from bnp.measure import RandomMeasure
+from bnp.mixture import Kernel, MixtureFit, MultivariateNormal, Normal, NormalKnownVariance, fit_mixture
 from bnp.parallel import replicate
 from bnp.priors import NGG, NRMI, DirichletProcess, GibbsPrior, PitmanYor
 from bnp.simplex import Carlton, Dirichlet, NormalizedInverseGaussian
@@ -19,9 +20,15 @@ __all__ = [
     "GeneralizedDirichlet",
     "GeneralizedGamma",
     "GibbsPrior",
+    "Kernel",
+    "MixtureFit",
+    "MultivariateNormal",
+    "Normal",
+    "NormalKnownVariance",
     "NormalizedInverseGaussian",
     "PitmanYor",
     "RandomMeasure",
+    "fit_mixture",
     "load",
     "read_table",
     "replicate",

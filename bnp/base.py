@@ -30,6 +30,11 @@ def fused(function: _F) -> _F:
     return jit(function, fastmath={"contract", "reassoc"})
 
 
+def lean(function: _F) -> _F:
+    """Compile a hot function that allocates nothing, and so need not count references to its arrays."""
+    return jit(function, fastmath={"contract", "reassoc"}, _nrt=False)
+
+
 def require(valid: ArrayLike, name: str, value: ArrayLike, domain: str) -> None:
     """Raise a ValueError with the name, the first invalid value and the domain."""
     if valid is not True and not np.all(valid):

@@ -126,5 +126,6 @@ def frequencies(
     rare = max(np.sum(expected < 20), np.searchsorted(expected.cumsum(), 20) + 1)
     seen, expected = (np.add.reduceat(x, [0, *range(rare, order.size)]) for x in (observed[order], expected))
     statistic = np.sum((seen - expected) ** 2 / expected)
-    text = f"chi-squared {statistic:.1f} over {seen.size} classes; in the likeliest, {seen[-1]:,.0f} for {expected[-1]:,.1f}"
+    text = f"chi-squared {statistic:.1f} over {seen.size} classes; the likeliest has {seen[-1]:,.0f} draws"
+    text += f" for {expected[-1]:,.1f} expected"
     _test(claim, source, text, scipy.stats.chi2.sf(statistic, seen.size - 1), reject)

@@ -177,6 +177,12 @@ class CRM(Immutable):
     def _seeded_remainder(self, log_r: Floats, seed: bytes) -> Floats:
         return self._log_remainder(log_r, np.random.default_rng(list(seed)))
 
+    def _with_theta(self, theta: float) -> "CRM":
+        """Change theta, and keep the table, which does not depend on it."""
+        other = object.__new__(type(self))
+        other._set(**self._arguments() | {"theta": theta, "_table": self._table})
+        return other
+
     # A family overrides the steps below only where it has a closed form.
 
     @cached_property
