@@ -1,38 +1,16 @@
-"""What every module shares: types, argument checks, immutability and the compiler's settings."""
+"""What every module shares: types, argument checks and immutability."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = np.random.Generator | np.random.SeedSequence | int | None
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 MAX_ENTRIES = 10**9
-
-
-def jit(function: _F, **options: Any) -> _F:
-    """Compile a function on first use, cache it on disk, and let threads run it side by side."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
-
-
-def inline(function: _F) -> _F:
-    """Compile a function into its callers, which lets it take other functions as arguments."""
-    return jit(function, inline="always")
-
-
-def fused(function: _F) -> _F:
-    """Compile a function whose products and sums may be fused and reordered into vector code."""
-    return jit(function, fastmath={"contract", "reassoc"})
-
-
-def lean(function: _F) -> _F:
-    """Compile a hot function that allocates nothing, and so need not count references to its arrays."""
-    return jit(function, fastmath={"contract", "reassoc"}, _nrt=False)
 
 
 def require(valid: ArrayLike, name: str, value: ArrayLike, domain: str) -> None:
@@ -97,7 +75,7 @@ def elementwise(loop: Callable[..., Floats], *arrays: ArrayLike) -> Floats:
 
 def spawn(rng: Seed, count: int) -> list[np.random.Generator]:
     """Derive independent generators from the present state of `rng`."""
-    return np.random.default_rng(np.random.default_rng(rng).integers(2**63, size=2)).spawn(count)
+    return np.random.Generator(np.random.SFC64(np.random.default_rng(rng).integers(2**63, size=2))).spawn(count)
 
 
 def _source(value: Any) -> str:

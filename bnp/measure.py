@@ -131,8 +131,8 @@ class RandomMeasure(Immutable):
 
         The result also unpacks, as ``weights, locations, remainder``.
         """
-        atoms, (values, counts), rng = integer("atoms", atoms, least=1), self._distinct, np.random.default_rng(rng)
-        size = sample_size(size, atoms + counts.size)
-        log_masses = scipy.special.log_softmax(np.hstack(self.prior._posterior(counts, size, Ranked(atoms), rng)), 1)
+        atoms, (values, counts), rng = integer("atoms", atoms), self._distinct, np.random.default_rng(rng)
+        size, view = sample_size(size, atoms + counts.size), Ranked(atoms) if atoms else Cells(np.ones(1))
+        log_masses = scipy.special.log_softmax(np.hstack(self.prior._posterior(counts, size, view, rng)), 1)
         locations = np.hstack([np.tile(values, (size, 1)), self.base.rvs(size=(size, atoms), random_state=rng)])
         return Atoms(log_masses[:, :-1], locations, log_masses[:, -1])

@@ -9,7 +9,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from bnp.base import Floats, elementwise, integer, jit, real, reals, require
+from bnp.base import Floats, elementwise, integer, real, reals, require
+from bnp.numerics.compiler import jit
 
 
 @jit

@@ -4,7 +4,8 @@ from math import exp, inf, log, sqrt
 
 import numpy as np
 
-from bnp.base import Floats, Ints, jit
+from bnp.base import Floats, Ints
+from bnp.numerics.compiler import jit
 from bnp.numerics.integrate import draw, panels, shift_of
 from bnp.numerics.tabulate import Table, height, log_size
 from bnp.numerics.variates import poisson

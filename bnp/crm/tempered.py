@@ -9,7 +9,8 @@ from math import exp, expm1, inf, lgamma, log, log1p, pi, sqrt
 import numpy as np
 import scipy
 
-from bnp.base import Floats, jit
+from bnp.base import Floats
+from bnp.numerics.compiler import jit
 from bnp.numerics.variates import log_concave, poisson
 from bnp.special import _exprel, _gamma_constant, _log1mexp, _log_expint, _log_zolotarev, _softplus
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bnp.base import Floats, Ints, jit
+from bnp.base import Floats, Ints
 from bnp.mixture.moves import Labels
+from bnp.numerics.compiler import jit
 
 
 @jit

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnp.base import Floats, Ints, fused, jit
+from bnp.base import Floats, Ints
 from bnp.crm.views import Ranked
-from bnp.mixture.moves import Draw, exp_nonpositive, log_densities
+from bnp.mixture.blocked import Draw, log_densities
+from bnp.mixture.moves import exp_nonpositive
 from bnp.mixture.sampler import Model
+from bnp.numerics.compiler import jit
 from bnp.numerics.variates import log_gamma
 from bnp.priors import NRMI
 
@@ -70,7 +72,7 @@ def draw_mixtures(
     return RandomMixtures(eta, np.concatenate(sizes).cumsum(), np.concatenate(rests))
 
 
-@fused
+@jit
 def evaluate(mixtures: RandomMixtures, statistics: Floats, log_base: Floats, alone: Floats) -> Floats:
     """Return each draw's density at each point, as a (points, draws) array."""
     out, row, total = np.empty((alone.size, mixtures.ends.size)), np.empty(alone.size), np.empty(alone.size)

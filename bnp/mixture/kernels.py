@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from math import inf, log, pi, sqrt
 from typing import Any
 
@@ -11,17 +11,17 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from bnp.base import Floats, Immutable, inline, positive, real, reals, require
+from bnp.base import Floats, Immutable, positive, real, reals, require
+from bnp.numerics.compiler import cached, inline
 from bnp.special import log_rising
 
 
 @cache
 def _compile(log_marginal: Callable[..., float], draw: Callable[..., None]) -> tuple[Any, Any]:
     row, generator = numba.float64[::1], numba.typeof(np.random.default_rng(0))
-    compile = partial(numba.cfunc, cache=True, error_model="numpy")
     return (
-        compile(numba.float64(row, row), _nrt=False)(log_marginal),
-        compile(numba.void(row, row, generator, row))(draw),
+        cached(numba.cfunc, log_marginal, numba.float64(row, row), _nrt=False),
+        cached(numba.cfunc, draw, numba.void(row, row, generator, row)),
     )
 
 
@@ -154,7 +154,11 @@ class MultivariateNormal(Kernel):
     def log_marginal(constants: Floats, sums: Floats) -> float:
         """Return a cluster's log marginal likelihood."""
         m = sums[0]
-        return constants[2 + sums.size + int(m)] - (constants[1] + m) / 2 * _factor(constants, sums)[1]
+        if sums.size == 3:  # on the line there is nothing to factor
+            log_det = log(max(sums[2] + constants[4] - (sums[1] + constants[3]) ** 2 / (m + constants[2]), 1.0))
+        else:
+            log_det = _factor(constants, sums)[1]
+        return constants[2 + sums.size + int(m)] - (constants[1] + m) / 2 * log_det
 
     @staticmethod
     def draw(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:

@@ -21,7 +21,7 @@ def fit_mixture(
     kernel: Kernel | None = None,
     learn: Mapping[str, Any] | None = None,
     support: Any = None,
-    draws: int = 2000,
+    draws: int = 5000,
     burn: int = 1000,
     chains: int = 4,
     rng: Seed = None,

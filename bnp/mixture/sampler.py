@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from bnp.base import Floats, jit
-from bnp.mixture import moves, urn
+from bnp.base import Floats
+from bnp.mixture import blocked, moves, urn
 from bnp.mixture.data import centre_and_spread
 from bnp.mixture.kernels import Kernel
 from bnp.mixture.moves import Labels
+from bnp.numerics.compiler import jit
 
 #: The columns of a trace.
 TRACE = ("clusters", "deviance", "sigma", "theta", "latent")
@@ -22,14 +23,14 @@ class Schedule(NamedTuple):
     """The work of one iteration."""
 
     gibbs_points: int
-    births: int
     split_merges: float  # on average
-    reallocates: bool = True
+    resizes: bool = True  # the blocked move that holds every cluster
+    births: bool = True  # the blocked move that leaves the singletons free
 
     @classmethod
     def for_size(cls, n: int) -> "Schedule":
         """Spend comparable times on the four moves."""
-        return cls(min(n, 64 + n // 32), min(4 + n // 32, 64), 0.15)
+        return cls(min(n, 32 + n // 128), min(0.05 + n / 10_000, 0.4))
 
 
 class Model(NamedTuple):
@@ -76,7 +77,7 @@ def log_marginals(marginal: moves.Marginal, constants: Floats, statistics: Float
 def start(model: Model, prior: Any, z: Floats, chain: int, burn: int, rng: np.random.Generator) -> State:
     """Start a chain with each point at the nearest of some random centres: one, a few or many, by its number."""
     opens, z = model.urn.opens, (z - np.median(z, axis=0)) / centre_and_spread(z[:5000])[1].clip(1e-300)
-    most = np.argmin(opens > 0) if model.urn.kind == urn.FIXED_GIBBS else len(z)
+    most = np.argmin(opens > 0) if opens.size > 1 else len(z)
     centres = z[rng.choice(len(z), min(_FIRST_CLUSTERS[chain % 4], most), replace=False)]
     _, labels, counts = np.unique(scipy.cluster.vq.vq(z, centres)[0], return_inverse=True, return_counts=True)
     return State(labels.astype(np.int32), urn.start(prior, model.urn, counts, rng), np.zeros((2, len(z))), -burn, rng)
@@ -87,7 +88,7 @@ def _iterate(
     c: moves.Clusters,
     prior: urn.Urn,
     marginal: moves.Marginal,
-    draw: moves.Draw,
+    draw: blocked.Draw,
     schedule: Schedule,
     scores: Floats,
     iterations: tuple[int, int],
@@ -95,24 +96,29 @@ def _iterate(
     rng: np.random.Generator,
 ) -> tuple[Floats, list[Floats], list[Labels]]:
     trace, sums, labels = np.zeros((iterations[1] - iterations[0], 5)), [], []
+    work, notes = blocked.scratch(np.int64(0))
     for t in range(iterations[0], iterations[1]):
         if t == 0:
             scores[:] = 0
         k = np.int64(moves.recount(c))
-        urn.update(prior, c.values, c.memory, c.sums[:k, 0].copy(), t, rng)
-        for j in range(k):
-            moves.refresh(c, prior, marginal, j)
+        if prior.kind != urn.FIXED_GIBBS:
+            urn.update(prior, c.values, c.memory, c.sums[:k, 0].copy(), t, rng)
+        moves.refresh_all(c, prior, marginal, k)
         k = moves.gibbs(c, prior, marginal, k, t * schedule.gibbs_points, schedule.gibbs_points, scores, rng)
         for _ in range(int(schedule.split_merges + rng.random())):
             k = moves.split_merge(c, prior, marginal, k, rng)
-        k = moves.birth_death(c, prior, marginal, k, schedule.births, rng)
         if t >= 0 and t % strides[0] == 0:
             sums.append(c.sums[:k].copy())
         if t >= 0 and t % strides[1] == 0:
             labels.append(c.labels.copy())
         row = trace[t - iterations[0]]
-        row[1] = -2 * moves.reallocate(c, prior, draw, k, rng) if schedule.reallocates else 0.0
         row[0], row[2], row[3], row[4] = k, c.values[urn.SIGMA], c.values[urn.THETA], c.values[urn.LATENT]
+        if k + 4 > len(work):
+            work, notes = blocked.scratch(2 * k)
+        if schedule.resizes:
+            row[1] = -2 * blocked.reallocate(c, prior, draw, k, np.int64(1), work, notes, rng)
+        if schedule.births:
+            blocked.reallocate(c, prior, draw, np.int64(moves.recount(c)), np.int64(2), work, notes, rng)
     return trace, sums, labels
 
 
@@ -123,7 +129,9 @@ def advance(model: Model, state: State, steps: int, strides: tuple[int, int]) ->
     # Workers may hand over read-only arrays, for which numba would compile everything again.
     statistics, alone, constants = (np.require(array, requirements="CW") for array in model[1:4])
     fixed = statistics, alone, constants, model.urn.opens, state.values, np.full(n + 2, np.nan), state.labels
-    work = np.empty((n + 2, p)), *np.empty((2, n + 2)), *np.empty((2, n + 2), np.int64), np.empty(n), np.empty(p)
+    sums, trials = np.empty((2, n + 2, p))
+    marginals, joins, weights = np.empty((3, n + 2))
+    work = sums, marginals, joins, *np.empty((2, n + 2), np.int64), weights, trials
     trace, *kept = _iterate(
         moves.Clusters(*fixed, *work),
         model.urn,
@@ -135,5 +143,5 @@ def advance(model: Model, state: State, steps: int, strides: tuple[int, int]) ->
         state.rng,
     )
     draws = range(max(first, 0), state.iteration)
-    sums, labels = (dict(zip(draws[-draws.start % stride :: stride], items)) for stride, items in zip(strides, kept))
-    return state, Record(trace[steps - len(draws) :], sums, labels)
+    snapshots = (dict(zip(draws[-draws.start % stride :: stride], items)) for stride, items in zip(strides, kept))
+    return state, Record(trace[steps - len(draws) :], *snapshots)

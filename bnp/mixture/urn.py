@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnp.base import Floats, jit
+from bnp.base import Floats
 from bnp.numerics import integrate, tabulate
+from bnp.numerics.compiler import jit
 from bnp.numerics.tabulate import Table, height, log_size
 from bnp.priors import NGG, NRMI, DirichletProcess, GibbsPrior, PitmanYor, Prior, weights
 from bnp.special import _log_rising
@@ -53,7 +54,8 @@ def describe(prior: Prior, learn: dict[str, Any], n: int) -> Urn:
     if isinstance(prior, NRMI):
         kind, levy, allowed = LEVY, prior.crm._table, {"theta"}
     elif isinstance(prior, PitmanYor) and prior.sigma >= 0:
-        kind, allowed = PITMAN_YOR, {"theta"} if isinstance(prior, DirichletProcess) else allowed
+        kind = PITMAN_YOR if learn else FIXED_GIBBS
+        allowed = {"theta"} if isinstance(prior, DirichletProcess) else allowed
     elif isinstance(prior, NGG) and (learn or n > 2000):  # past 2,000, U_n costs less than n integrals
         kind, log_tau = GENERALIZED_GAMMA, log(prior.tau) if prior.tau else -inf
     elif isinstance(prior, GibbsPrior):
@@ -80,6 +82,8 @@ def start(prior: Any, urn: Urn, counts: Any, rng: np.random.Generator) -> Floats
     else:
         values[LATENT], values[SIGMA] = log(len(counts)), prior.sigma
     values[THETA] = getattr(prior.crm if urn.kind == LEVY else prior, "theta", 0)
+    if isinstance(prior, PitmanYor) and prior.sigma >= 0:
+        values[BASE], values[SLOPE] = prior.theta, prior.sigma
     return values
 
 
@@ -146,10 +150,8 @@ def _slice(urn: Urn, values: Floats, counts: Floats, which: int, width: float, r
 @jit
 def update(urn: Urn, values: Floats, memory: Floats, counts: Floats, iteration: int, rng: np.random.Generator) -> None:
     """Update the latent variable and the learned parameters given the cluster sizes, and reset the weights."""
-    if urn.kind == FIXED_GIBBS or (urn.kind == LEVY and values[BASE] > 0 and iteration % _LATENT_PERIOD):
+    if urn.kind == LEVY and values[BASE] > 0 and iteration % _LATENT_PERIOD:
         return
-    if urn.kind == PITMAN_YOR:
-        values[BASE], values[SLOPE] = values[THETA], values[SIGMA]
     for which, table in ((AT_SIGMA, urn.sigma_prior), (AT_THETA, urn.theta_prior)):
         if table.breaks.size:
             _slice(urn, values, counts, np.int64(which), 2.0, rng)

@@ -9,7 +9,8 @@ from math import exp, expm1, inf, log, log1p
 
 import numpy as np
 
-from bnp.base import Floats, jit
+from bnp.base import Floats
+from bnp.numerics.compiler import jit, lean
 from bnp.numerics.tabulate import Table, height, log_size
 from bnp.special import _log1mexp
 
@@ -29,7 +30,7 @@ def shift_of(log_u: float) -> float:
     return log_u if log_u > -inf else 0.0
 
 
-@jit
+@lean
 def integrand(table: Table, m: float, log_u: float, x: float) -> float:
     """Evaluate the log integrand."""
     shift = shift_of(log_u)
@@ -110,7 +111,7 @@ def log_integrals(table: Table, m: Floats, log_u: Floats) -> Floats:
     return np.array([panels(table, m[i], log_u[i], -inf, inf)[0] for i in range(m.size)])
 
 
-@jit
+@lean
 def draw(table: Table, m: float, log_u: float, found: Floats, rng: np.random.Generator) -> float:
     """Draw x from the normalized integrand: choose one of its panels, then reject under that panel's line."""
     row, u = 0, rng.random()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bnp.base import Floats, fused, jit
+from bnp.base import Floats
+from bnp.numerics.compiler import jit, lean
 
 _TERMS = 16
 _MAX_PANELS = 5000
@@ -44,7 +45,7 @@ def fit(f: Callable[[Floats], Floats], breaks: Floats) -> tuple[Floats, Floats]:
     return np.append(left[order], breaks[-1]), np.concatenate(rows)[order]
 
 
-@jit
+@lean
 def locate(breaks: Floats, x: float) -> int:
     """Find the panel that holds x, or the nearest one."""
     low, high = 0, breaks.size - 1
@@ -54,7 +55,7 @@ def locate(breaks: Floats, x: float) -> int:
     return low
 
 
-@fused
+@lean
 def polynomial(breaks: Floats, coefficients: Floats, panel: int, x: float) -> float:
     """Evaluate one panel's polynomial, as two interleaved Horner chains."""
     t = 2 * (x - breaks[panel]) / (breaks[panel + 1] - breaks[panel]) - 1

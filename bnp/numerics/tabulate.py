@@ -8,8 +8,9 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bnp.base import Floats, jit
+from bnp.base import Floats
 from bnp.numerics import piecewise
+from bnp.numerics.compiler import lean
 from bnp.special import _softplus
 
 LogDensity = Callable[[Floats], Floats]
@@ -38,7 +39,7 @@ class Vanishes(ValueError):
         self.side = side
 
 
-@jit
+@lean
 def height(table: Table, z: float) -> float:
     """Evaluate the tabulated log density."""
     inside = min(max(z, table.breaks[0]), table.breaks[-1])
@@ -48,7 +49,7 @@ def height(table: Table, z: float) -> float:
     return value - abs(z - inside) * (table.left_rate if z < inside else table.right_rate)
 
 
-@jit
+@lean
 def log_size(table: Table, z: float, shift: float) -> float:
     """Return log s + shift at the point z - shift, keeping its digits when the shift is huge."""
     if table.log_upper == inf:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnp.base import Floats, inline, jit
+from bnp.base import Floats
+from bnp.numerics.compiler import inline, jit
 
 
 def log_gamma(shape: ArrayLike, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:

@@ -44,7 +44,7 @@ class GibbsFamily(GibbsPrior):
                 return cls._build(sigma, 0.0)
             raise ValueError(
                 f"clusters = {clusters:g}, but with n = {n} and sigma = {sigma:g} it must lie between "
-                f"{least:.6f}, the least that a {cls.__name__} prior can expect, and {n}"
+                f"{least:.6f}, the least that any {cls.__name__} prior can expect, and {n}"
             )
         shortfall = lambda mass: clusters - float(cls._build(sigma, mass).expected_clusters(n))  # noqa: E731
         return cls._build(sigma, estimate.falling_root(shortfall, clusters, 1e-18))

@@ -7,7 +7,8 @@ and divide positive numbers of moderate size.
 import numpy as np
 from numpy.typing import NDArray
 
-from bnp.base import Floats, Ints, jit
+from bnp.base import Floats, Ints
+from bnp.numerics.compiler import jit
 
 Opens = NDArray[np.bool_]
 

@@ -11,7 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bnp.base import Floats, jit
+from bnp.base import Floats
+from bnp.numerics.compiler import jit
 from bnp.numerics.variates import log_concave
 from bnp.priors.urn import Opens
 from bnp.special import _log1mexp, _log_gamma_excess, _log_rising, _log_rising_excess, _logrel
