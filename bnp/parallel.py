@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -34,5 +34,5 @@ def replicate(
     return list((executor.map if executor else map)(_run, [simulate] * len(seeds), seeds))
 
 
-def _run(simulate: Callable[[np.random.Generator], _Result], seed: np.random.SeedSequence) -> _Result:
+def _run(simulate: Callable[[np.random.Generator], _Result], seed: Any) -> _Result:
     return simulate(np.random.default_rng(seed))  # built here, so that a retried task starts afresh

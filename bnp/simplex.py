@@ -18,7 +18,7 @@ from bnp.numerics.variates import log_gamma, log_inverse_gaussian
 def _parameters(name: str, values: ArrayLike) -> Floats:
     array = reals(name, values)
     if array.ndim != 1 or not array.size:
-        raise ValueError(f"{name} = {values}, but it must be a list with one number for each coordinate")
+        raise ValueError(f"{name} = {values!r}, but it must be a list with one number for each coordinate")
     require((array >= 0) & (array < np.inf), name, array, "finite and at least 0")
     require(array.any(), f"the sum of {name}", 0, "positive")
     return array
@@ -36,7 +36,7 @@ class SimplexLaw(Immutable, ABC):
     A coordinate whose parameter is zero is zero, and the density is then that of the others.
     """
 
-    _fields = ("alpha",)
+    _fields: tuple[str, ...] = ("alpha",)
     alpha: Floats
 
     def __init__(self, alpha: ArrayLike) -> None:

@@ -31,7 +31,7 @@ def _report(passed: Any, claim: str, source: str, evidence: str, kind: str) -> N
         raise CheckFailed(f"{claim} [{source}]: {evidence}")
 
 
-def _worst(badness: ArrayLike, routes: Routes, *arrays: ArrayLike) -> tuple[str, list[float]]:
+def _worst(badness: ArrayLike, routes: Routes, *arrays: ArrayLike) -> tuple[str, list[Any]]:
     """Pick the element with the greatest badness, a NaN above all, and describe its first two values."""
     badness, *broadcast = np.broadcast_arrays(badness, *arrays)
     values = [float(array.flat[badness.argmax()]) for array in broadcast]

@@ -89,12 +89,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook parameter")
     add("--out", type=Path, metavar="DIR", help=f"default: the checkout; {SCRATCH} with -p, or when installed")
     add("--jobs", type=int, default=min(os.cpu_count() or 1, 6), help="notebooks at a time (default: %(default)s)")
-    options = parser.parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # A leading space keeps argparse from taking a value such as -1e-3 for an option.
+    options = parser.parse_args([" " * (words[i - 2 : i - 1] == ["-p"]) + word for i, word in enumerate(words)])
     files = [Path(name).resolve().parent for name in options.notebooks if Path(name).is_file()]
     in_checkout = ROOT != _PACKAGE and not options.p and set(files) <= {ROOT / "notebooks"}
     out = options.out or (ROOT if in_checkout else Path(SCRATCH))
     try:
-        runs = _plan(options.notebooks, dict(options.p), out)
+        runs = _plan(options.notebooks, {name: value[1:] for name, value in options.p}, out)
         out.mkdir(parents=True, exist_ok=True)
         finished = _execute(runs, max(options.jobs, 1))
         _write_pages(out)
@@ -110,5 +112,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print(f"Outputs are in {out}", flush=True)
     for run in runs:
         if run.failure:
-            print(f"\n{run.name} failed and keeps its last outputs: {run.failure}", file=sys.stderr)
+            print(f"\n{run.name} failed, so it wrote nothing: {run.failure}", file=sys.stderr)
     return int(any(run.failure for run in runs))

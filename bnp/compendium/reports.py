@@ -56,7 +56,8 @@ def claims(notebooks: dict[str, NotebookNode]) -> str:
     lines = [
         "# Claims and their checks\n",
         "`bnp reproduce` writes this page from the checks that the notebooks ran and passed. LPZ stands for Lijoi, "
-        "Prünster and Zhang. The errata concern the preprints, and none overturns a main conclusion.",
+        "Prünster and Zhang. A source is the place that a check bears on; the claim is in our words, and may go "
+        "beyond it. The errata concern the preprints, and none overturns a main conclusion.",
     ]
     for title, rows in groups.items():
         rows.sort(key=lambda row: re.sub(r"\d+", lambda digits: digits[0].zfill(4), row[0]))

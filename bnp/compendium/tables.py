@@ -44,10 +44,10 @@ def _is_text(cell: Any) -> bool:
 
 
 def _text_rows(path: Path, decimal: str | None) -> tuple[Rows, str]:
-    import charset_normalizer
+    from bs4 import UnicodeDammit
 
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise ValueError("it is not text: save it as CSV (UTF-8) or as .xlsx")
 
     def split(text: str, separator: str) -> list[list[str]]:
@@ -64,7 +64,7 @@ def _text_rows(path: Path, decimal: str | None) -> tuple[Rows, str]:
         first = sample[0]
         if decimal == "," or len(first) == 1 or any(len(row) == 1 for row in sample):
             separator = _ONE_COLUMN
-        elif decimal is None and max(map(len, sample)) == 2 and (_marks(",".join(first)) or ", " in text[:200]):
+        elif decimal is None and max(map(len, sample)) == 2 and (_marks(",".join(first)) or text.count(", ") == 1):
             raise ValueError(
                 f"a row such as {','.join(sample[-1])!r} could be two columns or one number with a decimal comma: "
                 "add a plain header row, or set decimal to '.' or ','"

@@ -194,7 +194,12 @@ class CRM(Immutable):
         return tabulated.log_tails(self._table, self._table.breaks)
 
     def _integrals(self, m: ArrayLike, log_u: Floats) -> Floats:
-        return elementwise(partial(integrate.log_integrals, self._table), m, log_u)
+        def exact(m: ArrayLike, log_u: ArrayLike) -> Floats:
+            return elementwise(partial(integrate.log_integrals, self._table), m, log_u)
+
+        if np.ndim(m) == 0:
+            return accelerate(partial(exact, m), np.ravel(log_u), 1000).reshape(np.shape(log_u))[()]
+        return exact(m, log_u)
 
     def _psi(self, log_u: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -204,8 +209,15 @@ class CRM(Immutable):
         return self._integrals(m, log_u) - m * np.where(log_u > -inf, log_u, 0)
 
     def _log_moment(self, m: Floats, log_u: Floats) -> Floats:
-        """Return log(u^m kappa_m(u) / Gamma(m)), which stays moderate at any m and u."""
-        return self._integrals(m, log_u) - scipy.special.gammaln(m)
+        """Return log(u^m kappa_m(u) / Gamma(m)), which stays moderate, for a row of m and a column of u."""
+
+        def exact(log_u: Floats, m: Floats) -> Floats:
+            return self._integrals(m, log_u) - scipy.special.gammaln(m)
+
+        if m.size <= 150:
+            return exact(log_u, m)
+        rows = [accelerate(lambda x, t=t: exact(t, np.exp(x)), np.log(m), 0) for t in log_u.ravel()]  # type: ignore[misc]
+        return np.reshape(rows, (*log_u.shape[:-1], m.size))
 
     def _log_tail(self, x: Floats) -> Floats:
         return accelerate(partial(tabulated.log_tails, self._table), tabulate.coordinate(x, self.upper), 1000)

@@ -29,7 +29,7 @@ def log_gamma_jumps(sigma: float, log_theta: Floats | float, log_tau: Floats | f
         return (log_theta - log(sigma) - lgamma(1 - sigma) - log_w) / sigma
     targets = np.asarray(log_w + (lgamma(1 - sigma) - log_theta - sigma * log_tau))
     roots = accelerate(partial(tempered.invert_upper_gamma, sigma), targets.ravel(), 3000)
-    return roots.reshape(targets.shape) - log_tau
+    return np.subtract(roots.reshape(targets.shape), log_tau, out=targets)
 
 
 class Ranked(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from bnp.base import Floats, Ints
 from bnp.mixture.moves import Clusters, _open_weight, exp_nonpositive
 from bnp.mixture.urn import LEVY, SIGMA, Urn, log_block
-from bnp.numerics.compiler import jit, lean
+from bnp.numerics.compiler import jit, lean, uint32
 from bnp.special import _log_rising
 
 Draw: TypeAlias = Callable[[Floats, Floats, np.random.Generator, Floats], None]
@@ -66,9 +66,8 @@ def allocate(c: Clusters, draw: Draw, k: int, least: int, work: Floats, notes: I
         slots[j] = held if c.sums[j, 0] >= least else -1
         if slots[j] >= 0:
             shape = c.sums[j, 0] - c.values[SIGMA]
-            weight = log(rng.standard_gamma(shape + (shape < 1))) - (
-                rng.standard_exponential() / shape if shape < 1 else 0
-            )
+            weight = log(rng.standard_gamma(shape + (shape < 1)))  # in logs: near sigma = 1 it would underflow
+            weight -= rng.standard_exponential() / shape if shape < 1 else 0.0
             draw(c.constants, c.sums[j], rng, c.trials[held])
             c.trials[held, 0] += weight
             wanted[held], last[held], held = least, n, held + 1
@@ -79,7 +78,7 @@ def allocate(c: Clusters, draw: Draw, k: int, least: int, work: Floats, notes: I
         size = min(CHUNK, n - start, n - done)
         labels, fixed, product = c.labels[start : start + size], 0, 1.0
         for i in range(size if missing else 0):
-            j = slots[np.uint32(labels[i])]
+            j = slots[uint32(labels[i])]
             if j >= 0 and wanted[j]:
                 wanted[j], missing = wanted[j] - 1, missing - 1
                 last[j] = n if wanted[j] else done + i
@@ -93,7 +92,7 @@ def allocate(c: Clusters, draw: Draw, k: int, least: int, work: Floats, notes: I
             if not 1e-40 < product < 1e40:
                 log_likelihood, product = log_likelihood + log(product), 1.0
         for i in range(size if least == 2 else 0):
-            if slots[np.uint32(labels[i])] < 0:
+            if slots[uint32(labels[i])] < 0:
                 k, opening = k - 1, _open_weight(c, k - 1)
             joining = running[i]
             running[i] = rng.random() * (joining + opening * single[i])

@@ -11,7 +11,7 @@ from bnp.mixture.sampler import Model, Record, State, advance
 
 #: Over all chains, at most so many draws keep their clusters' sums, for densities.
 KEPT_SUMS = 2048
-#: Likewise for labels, within a budget of entries; but each chain keeps at least 8.
+#: Likewise for labels, within a budget of entries; but each chain may keep 16.
 KEPT_LABELS, LABEL_ENTRIES = 8192, 16_000_000
 
 
@@ -23,7 +23,8 @@ def _strides(draws: int, chains: int, n: int) -> tuple[int, int]:
 
 
 def _extend(old: Record, new: Record, strides: tuple[int, int]) -> Record:
-    sums, labels = ({t: v for t, v in (a | b).items() if t % s == 0} for a, b, s in zip(old[1:], new[1:], strides))
+    sums = {t: kept for t, kept in (old.sums | new.sums).items() if t % strides[0] == 0}
+    labels = {t: kept for t, kept in (old.labels | new.labels).items() if t % strides[1] == 0}
     return Record(np.concatenate([old.trace, new.trace]), sums, labels)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bnp.base import Floats
+from bnp.base import Floats, require
 from bnp.mixture.kernels import Kernel, MultivariateNormal, Normal
 
 MAX_ROWS, MAX_COLUMNS, MAX_STATISTICS = 20_000_000, 100, 400_000_000
@@ -116,23 +116,24 @@ class Data:
             centred = self.values - np.median(self.values, axis=0)
             scaled = np.column_stack([np.ones(len(centred)), centred / np.abs(centred).mean(axis=0)])
             scaled /= np.abs(scaled).max(axis=1, keepdims=True)  # so that no outlier dominates
-            spare = np.abs(np.linalg.qr(scaled / np.linalg.norm(scaled, axis=0), mode="r").diagonal())[1:]
+            spare = np.abs(np.diagonal(np.linalg.qr(scaled / np.linalg.norm(scaled, axis=0), mode="r")))[1:]
             if (spare[: len(centred) - 1] < 1e-7).any():
                 name = self.names[np.argmax(spare < 1e-7)]
                 raise ValueError(f"column {name!r} is a linear function of the columns before it (singular): drop it")
 
 
-def centre_and_spread(z: Floats) -> tuple[Floats, Floats]:
+def _centre_and_spread(z: Floats) -> tuple[Floats, Floats]:
     """Return each column's mean and standard deviation, once its most extreme 2% at each end are pulled in."""
     ordered, cut = np.sort(z, axis=0), min(-(-len(z) // 50), (len(z) - 1) // 4)
     pulled = np.where(ordered[cut] < ordered[-1 - cut], np.clip(ordered, ordered[cut], ordered[-1 - cut]), ordered)
-    median = ordered[len(z) // 2]
+    median, width = ordered[len(z) // 2], np.ptp(pulled, axis=0)
+    require((width > 1e-140) & (width < 1e140), "a column's range", width, "between 1e-140 and 1e140: rescale it")
     return median + (pulled - median).mean(axis=0), (pulled - median).std(axis=0, ddof=1)
 
 
 def default_kernel(z: Floats) -> Kernel:
     """Expect clusters about a third as wide as the data, with means about as spread out as the data."""
-    centre, spread = centre_and_spread(z)
+    centre, spread = _centre_and_spread(z)
     if centre.size == 1:
         return Normal(m0=centre[0], k0=0.1, a0=2, b0=spread[0] ** 2 / 8)
     return MultivariateNormal(m0=centre, k0=0.1, df=centre.size + 3, scale=np.diag(spread**2 / 4))

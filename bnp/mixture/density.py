@@ -42,7 +42,7 @@ def _log_masses(
     view, (size, k) = Ranked(UNSEEN_ATOMS), counts.shape
     if isinstance(prior, NRMI):
         crm = prior.crm._with_theta(values["theta"]) if values else prior.crm
-        seen = [crm._log_fixed_jumps(row, log_u[i : i + 1], rng)[0] for i, row in enumerate(counts)]
+        seen = np.vstack([crm._log_fixed_jumps(row, log_u[i : i + 1], rng) for i, row in enumerate(counts)])
         return np.hstack([seen, crm._draw(view, log_u, rng)])
     prior = type(prior)(**prior._arguments() | values) if values else prior
     seen = log_gamma(counts - prior.sigma, (size, k), rng)

@@ -65,7 +65,7 @@ class MixtureFit:
     @cached_property
     def trace(self) -> dict[str, Any]:
         """The "clusters", the "deviance" and any learned parameters, as (chain, draw) arrays that ArviZ reads."""
-        columns = dict(zip(sampler.TRACE, np.moveaxis([record.trace for record in self._records], 2, 0)))
+        columns = dict(zip(sampler.TRACE, np.stack([record.trace.T for record in self._records], axis=1)))
         deviance = columns["deviance"] - 2 * self._log_base.sum()
         return {"clusters": columns["clusters"].astype(int), "deviance": deviance} | {
             name: columns[name] for name in self.learned

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bnp.base import Floats, Ints
 from bnp.mixture.urn import BASE, LEVY, SIGMA, SLOPE, Urn, log_block, log_moment
-from bnp.numerics.compiler import jit, lean
+from bnp.numerics.compiler import int64, jit, lean, uint32
 
 Labels: TypeAlias = NDArray[np.int32]
 Marginal: TypeAlias = Callable[[Floats, Floats], float]
@@ -105,7 +105,7 @@ def recount(c: Clusters) -> int:
     for j in range(k):
         _clear(c, j)
     for i in range(c.labels.size):
-        _add(c, np.uint32(c.labels[i]), i, 1)
+        _add(c, uint32(c.labels[i]), i, 1)
     return k
 
 
@@ -136,7 +136,7 @@ def _unite(c: Clusters, one: int, two: int, j: int) -> None:
 @lean
 def _move(c: Clusters, urn: Urn, marginal: Marginal, k: int, i: int, j: int) -> int:
     """Move point i to cluster j, which is new if j is k, and return the number of clusters."""
-    own, c.labels[i] = np.int64(c.labels[i]), j
+    own, c.labels[i] = int64(c.labels[i]), j
     if j == k:
         _clear(c, j)
         k += 1
@@ -158,7 +158,7 @@ def _weigh(c: Clusters, urn: Urn, marginal: Marginal, k: int, i: int) -> tuple[f
     Returns its weight for a cluster of its own, the sum of the others, and the reciprocal of its
     predictive density in units of `alone`.
     """
-    own, top = np.uint32(c.labels[i]), c.alone[i]
+    own, top = uint32(c.labels[i]), c.alone[i]
     left, kept = c.sums[own, 0] - 1, c.joins[own]
     for q in range(c.sums.shape[1]):
         statistic = c.statistics[q, i]
@@ -213,7 +213,7 @@ def split_merge(c: Clusters, urn: Urn, marginal: Marginal, k: int, rng: np.rando
     n, a, b = c.labels.size, k, k + 1  # the two halves grow in spare rows
     first, start = int(rng.random() * n), int(rng.random() * n)
     second = (first + 1 + int(rng.random() * (n - 1))) % n
-    one, two = np.int64(c.labels[first]), np.int64(c.labels[second])
+    one, two = int64(c.labels[first]), int64(c.labels[second])
     split, slack = one == two, rng.standard_exponential()
     if not split:
         _unite(c, one, two, a)

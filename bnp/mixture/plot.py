@@ -45,7 +45,7 @@ def _draw_data(fit: "MixtureFit", ax: Axes) -> None:
     if len(names) == 2:
         mesh = np.meshgrid(_grid(y[:, 0], bounds[0], 60), _grid(y[:, 1], bounds[1], 60))
         ax.contour(*mesh, fit.density(np.stack(mesh, axis=-1)).mean, levels=7, colors="0.35", linewidths=0.6)
-    ax.scatter(*y[shown, :2].T, c=colors, s=7, linewidths=0, rasterized=True)
+    ax.scatter(y[shown, 0], y[shown, 1], c=colors, s=7, linewidths=0, rasterized=True)
     ax.set(xlabel=label(names[0]), ylabel=label(names[1]))
 
 

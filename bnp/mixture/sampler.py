@@ -9,10 +9,9 @@ import scipy
 
 from bnp.base import Floats
 from bnp.mixture import blocked, moves, urn
-from bnp.mixture.data import centre_and_spread
 from bnp.mixture.kernels import Kernel
 from bnp.mixture.moves import Labels
-from bnp.numerics.compiler import jit
+from bnp.numerics.compiler import int64, jit
 
 #: The columns of a trace.
 TRACE = ("clusters", "deviance", "sigma", "theta", "latent")
@@ -76,7 +75,7 @@ def log_marginals(marginal: moves.Marginal, constants: Floats, statistics: Float
 
 def start(model: Model, prior: Any, z: Floats, chain: int, burn: int, rng: np.random.Generator) -> State:
     """Start a chain with each point at the nearest of some random centres: one, a few or many, by its number."""
-    opens, z = model.urn.opens, (z - np.median(z, axis=0)) / centre_and_spread(z[:5000])[1].clip(1e-300)
+    opens, z = model.urn.opens, (z - np.median(z, axis=0)) / np.abs(z - np.median(z, axis=0)).mean(axis=0)
     most = np.argmin(opens > 0) if opens.size > 1 else len(z)
     centres = z[rng.choice(len(z), min(_FIRST_CLUSTERS[chain % 4], most), replace=False)]
     _, labels, counts = np.unique(scipy.cluster.vq.vq(z, centres)[0], return_inverse=True, return_counts=True)
@@ -96,11 +95,11 @@ def _iterate(
     rng: np.random.Generator,
 ) -> tuple[Floats, list[Floats], list[Labels]]:
     trace, sums, labels = np.zeros((iterations[1] - iterations[0], 5)), [], []
-    work, notes = blocked.scratch(np.int64(0))
+    work, notes = blocked.scratch(int64(0))
     for t in range(iterations[0], iterations[1]):
         if t == 0:
             scores[:] = 0
-        k = np.int64(moves.recount(c))
+        k = int64(moves.recount(c))
         if prior.kind != urn.FIXED_GIBBS:
             urn.update(prior, c.values, c.memory, c.sums[:k, 0].copy(), t, rng)
         moves.refresh_all(c, prior, marginal, k)
@@ -116,9 +115,9 @@ def _iterate(
         if k + 4 > len(work):
             work, notes = blocked.scratch(2 * k)
         if schedule.resizes:
-            row[1] = -2 * blocked.reallocate(c, prior, draw, k, np.int64(1), work, notes, rng)
+            row[1] = -2 * blocked.reallocate(c, prior, draw, k, int64(1), work, notes, rng)
         if schedule.births:
-            blocked.reallocate(c, prior, draw, np.int64(moves.recount(c)), np.int64(2), work, notes, rng)
+            blocked.reallocate(c, prior, draw, int64(moves.recount(c)), int64(2), work, notes, rng)
     return trace, sums, labels
 
 
@@ -127,12 +126,12 @@ def advance(model: Model, state: State, steps: int, strides: tuple[int, int]) ->
     state, (p, n) = copy.deepcopy(state), model.statistics.shape
     first, state.iteration = state.iteration, state.iteration + steps
     # Workers may hand over read-only arrays, for which numba would compile everything again.
-    statistics, alone, constants = (np.require(array, requirements="CW") for array in model[1:4])
+    statistics, alone, constants = (np.require(array, requirements=["C", "W"]) for array in model[1:4])
     fixed = statistics, alone, constants, model.urn.opens, state.values, np.full(n + 2, np.nan), state.labels
     sums, trials = np.empty((2, n + 2, p))
     marginals, joins, weights = np.empty((3, n + 2))
     work = sums, marginals, joins, *np.empty((2, n + 2), np.int64), weights, trials
-    trace, *kept = _iterate(
+    trace, kept_sums, kept_labels = _iterate(
         moves.Clusters(*fixed, *work),
         model.urn,
         *model.kernel._compiled(),
@@ -143,5 +142,7 @@ def advance(model: Model, state: State, steps: int, strides: tuple[int, int]) ->
         state.rng,
     )
     draws = range(max(first, 0), state.iteration)
-    snapshots = (dict(zip(draws[-draws.start % stride :: stride], items)) for stride, items in zip(strides, kept))
-    return state, Record(trace[steps - len(draws) :], *snapshots)
+    with_sums, with_labels = (draws[-draws.start % stride :: stride] for stride in strides)
+    return state, Record(
+        trace[steps - len(draws) :], dict(zip(with_sums, kept_sums)), dict(zip(with_labels, kept_labels))
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnp.base import Floats
 from bnp.numerics import integrate, tabulate
-from bnp.numerics.compiler import jit
+from bnp.numerics.compiler import int64, jit
 from bnp.numerics.tabulate import Table, height, log_size
 from bnp.priors import NGG, NRMI, DirichletProcess, GibbsPrior, PitmanYor, Prior, weights
 from bnp.special import _log_rising
@@ -154,10 +154,10 @@ def update(urn: Urn, values: Floats, memory: Floats, counts: Floats, iteration: 
         return
     for which, table in ((AT_SIGMA, urn.sigma_prior), (AT_THETA, urn.theta_prior)):
         if table.breaks.size:
-            _slice(urn, values, counts, np.int64(which), 2.0, rng)
+            _slice(urn, values, counts, int64(which), 2.0, rng)
     if urn.kind != PITMAN_YOR:
         width = 1 + 1 / (values[THETA] + values[SIGMA]) if urn.kind == LEVY else 2 / np.sqrt(counts.size)
-        _slice(urn, values, counts, np.int64(LATENT), width, rng)
+        _slice(urn, values, counts, int64(LATENT), width, rng)
     if urn.kind == LEVY:
         memory[:] = np.nan
-        values[BASE] = values[THETA] * exp(log_moment(urn, values, memory, np.int64(1)))
+        values[BASE] = values[THETA] * exp(log_moment(urn, values, memory, int64(1)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bnp.base import Floats
-from bnp.numerics.compiler import jit, lean
+from bnp.numerics.compiler import jit, lean, uint32
 
 _TERMS = 16
 _MAX_PANELS = 5000
@@ -24,7 +24,7 @@ def fit(f: Callable[[Floats], Floats], breaks: Floats) -> tuple[Floats, Floats]:
     coefficients : (panels, 16) array
         Of the powers of a variable that runs from -1 to 1 on each panel.
     """
-    a, b, previous = breaks[:-1], breaks[1:], np.inf
+    a, b, previous = breaks[:-1], breaks[1:], np.full(breaks.size - 1, np.inf)
     starts, rows = [], []
     while a.size:
         values = f((a[:, None] + (b - a)[:, None] * (1 + _NODES) / 2).ravel()).reshape(a.size, _TERMS)
@@ -46,7 +46,7 @@ def fit(f: Callable[[Floats], Floats], breaks: Floats) -> tuple[Floats, Floats]:
 
 
 @lean
-def locate(breaks: Floats, x: float) -> int:
+def _locate(breaks: Floats, x: float) -> int:
     """Find the panel that holds x, or the nearest one."""
     low, high = 0, breaks.size - 1
     while high - low > 1:
@@ -56,22 +56,28 @@ def locate(breaks: Floats, x: float) -> int:
 
 
 @lean
-def polynomial(breaks: Floats, coefficients: Floats, panel: int, x: float) -> float:
-    """Evaluate one panel's polynomial, as two interleaved Horner chains."""
-    t = 2 * (x - breaks[panel]) / (breaks[panel + 1] - breaks[panel]) - 1
+def _horner(coefficients: Floats, panel: int, t: float) -> float:
     even = odd = 0.0
     for j in range(_TERMS - 2, -1, -2):
         even, odd = even * (t * t) + coefficients[panel, j], odd * (t * t) + coefficients[panel, j + 1]
     return even + t * odd
 
 
+@lean
+def interpolate(breaks: Floats, coefficients: Floats, x: float) -> float:
+    """Evaluate a fit at one point between its first and last breaks."""
+    panel = _locate(breaks, x)
+    return _horner(coefficients, uint32(panel), 2 * (x - breaks[panel]) / (breaks[panel + 1] - breaks[panel]) - 1)
+
+
 @jit
 def _evaluate(breaks: Floats, coefficients: Floats, x: Floats) -> Floats:
-    out, panel = np.empty(x.size), 0
+    out, panel, low, high, scale = np.empty(x.size), uint32(0), np.inf, np.inf, 0.0
     for i in range(x.size):
-        if not breaks[panel] <= x[i] <= breaks[panel + 1]:
-            panel = locate(breaks, x[i])
-        out[i] = polynomial(breaks, coefficients, panel, x[i])
+        if not low <= x[i] <= high:  # neighbouring points mostly share a panel
+            panel = uint32(_locate(breaks, x[i]))
+            low, high, scale = breaks[panel], breaks[panel + 1], 2 / (breaks[panel + 1] - breaks[panel])
+        out[i] = _horner(coefficients, panel, (x[i] - low) * scale - 1)
     return out
 
 

@@ -43,7 +43,7 @@ class Vanishes(ValueError):
 def height(table: Table, z: float) -> float:
     """Evaluate the tabulated log density."""
     inside = min(max(z, table.breaks[0]), table.breaks[-1])
-    value = piecewise.polynomial(table.breaks, table.coefficients, piecewise.locate(table.breaks, z), inside)
+    value = piecewise.interpolate(table.breaks, table.coefficients, inside)
     if z == inside:
         return value
     return value - abs(z - inside) * (table.left_rate if z < inside else table.right_rate)
@@ -80,6 +80,13 @@ def _end(z: Floats, h: Floats, raw: Floats, complete: bool) -> tuple[int, float]
             return (cut, inf) if h[-1] < h[-2] and raw[-1] < -100 else None
     start = max(0, cut - (100 if abs(z[cut]) > 300 else 4))
     rate = float((h[start] - h[cut]) / abs(z[cut] - z[start]))
+    if abs(z[cut]) > 300:  # the rate is used millions of units away: refine it on all of the straight stretch
+        reach = np.abs(z[cut] - z[: cut + 1])
+        residual = h[: cut + 1] - h[cut] - rate * reach
+        straight = int(0.85 * np.logical_and.accumulate(np.abs(residual[::-1]) < 5e-12).sum())
+        if straight > 100:
+            power = rate + float(np.polyfit(reach[-straight:], residual[-straight:], 1)[0]) - 1
+            rate, snap = power + 1, 1e-14  # rounded as the power of s was, in the user's function
     return cut, round(rate) + 0.0 if abs(rate - round(rate)) < snap else rate
 
 

@@ -19,9 +19,9 @@ def count_ratios(sigma: float, n: int, k: int, m: int) -> Floats:
     old, new = np.zeros(m + 1), np.zeros(m + 1)
     discounts = (k + np.arange(m + 1.0)) * (1 - sigma) - np.arange(m + 1.0)
     for i in range(m):
-        joined = float(n - k + i)
+        joined, above, target, next_discounts = float(n - k + i), old[1:], new[1:], discounts[1:]
         for j in range(i):
-            new[j + 1] = old[j + 1] * (old[j] + (joined + discounts[j])) / (old[j + 1] + (joined + discounts[j + 1]))
+            target[j] = above[j] * (old[j] + (joined + discounts[j])) / (above[j] + (joined + next_discounts[j]))
         new[i + 1] = old[i] + (joined + discounts[i])
         old, new = new, old
     return old
@@ -45,7 +45,7 @@ def opening_chances(sigma: float, n: int, k: int, steps: int, last: Floats) -> F
 @jit
 def advance_law(table: Floats, law: Floats, discovery: Floats) -> Floats:
     """Carry the law of the number of clusters through a table, noting each step's chance of a new one."""
-    out, moved = np.zeros(table.shape[1] + 1), np.zeros(table.shape[1] + 1)
+    out, moved = np.zeros(table.shape[1] + 1), np.zeros(table.shape[1] + 2)
     out[: law.size] = law
     for i, row in enumerate(table):
         for j in range(law.size + i):
