@@ -11,7 +11,7 @@ from bnp.base import Floats
 from bnp.numerics.compiler import inline, jit
 
 
-def log_gamma(shape: Floats | float, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
+def log_gamma(shape: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Draw logarithms of Gamma(shape, 1) variables; a zero shape gives minus infinity."""
     with np.errstate(divide="ignore"):
         return np.log(rng.standard_gamma(np.add(shape, 1), size)) - rng.standard_exponential(size) / shape
