@@ -17,10 +17,10 @@ def accuracy(cases: int = 150) -> None:
 
 
 PARTS = {
+    "costs": mixtures.costs,  # first, since it reports the peak memory of the process
     "jumps": peers.jumps,
     "weights": peers.weights,
     "dirichlet": peers.dirichlet,
-    "costs": mixtures.costs,
     "calls": calls.calls,
     "start": calls.start,
     "mixtures": mixtures.against_bnpmix,

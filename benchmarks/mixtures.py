@@ -153,10 +153,10 @@ def costs() -> None:
         *names,
         "Peak memory of the process so far",
     )
-    for n, draws in ((100, 2000), (1000, 2000), (10_000, 2000), (1_000_000, 100)):
+    for n, draws in ((1_000_000, 100), (100, 5000), (1000, 5000), (10_000, 5000)):
         y, grid = data(n, 1, seed=n), np.linspace(-3, 3, 200)
         spent, fit = once(
-            lambda y=y, draws=draws: bnp.fit_mixture(y, draws=draws, burn=draws // 2, rng=1, progress=False)
+            lambda y=y, draws=draws: bnp.fit_mixture(y, draws=draws, burn=draws // 5, rng=1, progress=False)
         )
         calls = [
             lambda fit=fit, grid=grid: fit.resume(1, progress=False).density(grid),
@@ -171,7 +171,7 @@ def costs() -> None:
             f"{n:,}",
             f"4 x {draws:,}",
             duration(spent),
-            f"{spent / (6 * draws * n) * 1e9:.0f} ns",
+            f"{spent / (4.8 * draws * n) * 1e9:.0f} ns",
             *shares,
             f"{peak / 1e6:.0f} MB",
         )

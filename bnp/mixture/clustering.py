@@ -9,13 +9,13 @@ from bnp.numerics.compiler import jit
 
 @jit
 def coclustering(labels: Labels) -> Floats:
-    """Return the share of the draws in which each two points are together."""
+    """Return the share of the draws, fewer than 65,536, in which each two points are together."""
     out = np.empty((len(labels), len(labels)))
     for i, one in enumerate(labels):
         for j, other in enumerate(labels[: i + 1]):
-            together = np.int32(0)
+            together = np.uint16(0)  # narrow integers fill a vector register
             for s in range(one.size):
-                together = np.int32(together + np.int32(one[s] == other[s]))
+                together = np.uint16(together + np.uint16(one[s] == other[s]))
             out[i, j] = out[j, i] = together / one.size
     return out
 

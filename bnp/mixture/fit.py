@@ -133,7 +133,8 @@ class MixtureFit:
         """Return the (n, n) posterior probabilities that two observations share a cluster, for n up to 10,000."""
         if (n := self._position.size) > MAX_COCLUSTERING:
             raise ValueError(f"n = {n:,}, but the n by n array is limited to n = {MAX_COCLUSTERING:,}: see partition()")
-        return clustering.coclustering(self._labels(10**9))
+        labels = self._labels(min(max(400 * self.trace["clusters"].size // n, 200), chains.KEPT_LABELS))
+        return clustering.coclustering(labels.astype(np.min_scalar_type(labels.max())))
 
     def loo(self) -> Floats:
         """Return each observation's log predictive density given all the others; compare priors by the sum."""
