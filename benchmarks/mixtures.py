@@ -153,7 +153,7 @@ def costs() -> None:
         *names,
         "Peak memory of the process so far",
     )
-    for n, draws in ((1_000_000, 100), (100, 5000), (1000, 5000), (10_000, 5000)):
+    for n, draws in ((1_000_000, 150), (100, 5000), (1000, 5000), (10_000, 5000)):
         y, grid = data(n, 1, seed=n), np.linspace(-3, 3, 200)
         spent, fit = once(
             lambda y=y, draws=draws: bnp.fit_mixture(y, draws=draws, burn=draws // 5, rng=1, progress=False)

@@ -42,7 +42,7 @@ def _worst(badness: ArrayLike, routes: Routes, *arrays: ArrayLike) -> tuple[str,
 def close(
     claim: str, first: ArrayLike, second: ArrayLike, *, source: str, routes: Routes, rtol: float = 1e-9, atol: float = 0
 ) -> None:
-    """Check that two computed values, or arrays of them, agree within atol + rtol |second|."""
+    """Check that two computed values, or arrays of them, agree within ``atol + rtol * abs(second)``."""
     gap, tolerance = np.abs(np.subtract(first, second)), atol + rtol * np.abs(second)
     text, (_, _, gap, tolerance) = _worst(gap / (tolerance + 1e-300), routes, first, second, gap, tolerance)
     _report(gap <= tolerance < np.inf, claim, source, f"{text}; gap {gap:.1e}, tolerance {tolerance:.1e}", "exact")

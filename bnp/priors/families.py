@@ -101,7 +101,7 @@ class PitmanYor(GibbsFamily):
     sigma : float
         The discount, below 1.
     theta : float
-        Above -sigma. If sigma is negative, theta / |sigma| is a whole number: that of the atoms.
+        Above -sigma. If sigma is negative, -theta / sigma is a whole number: that of the atoms.
 
     Examples
     --------
