@@ -24,6 +24,7 @@ def reals(name: str, value: ArrayLike) -> Floats:
     """Convert an argument to an array of doubles, none of them NaN."""
     try:
         array = np.asarray(value, dtype=float)
+        array = np.where(np.ma.getmask(value), np.nan, array) if np.ma.isMaskedArray(value) else array
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}") from None
     require(~np.isnan(array), name, array, "a number")
@@ -44,6 +45,12 @@ def positive(name: str, value: Any) -> float:
     number = real(name, value)
     require(number > 0, name, number, "positive")
     return number
+
+
+def representable(name: str, value: float) -> float:
+    """Refuse a total mass so extreme that the logarithms of its jumps, or their squares, leave the doubles."""
+    require(1e-290 <= value <= 1e100, name, value, "between 1e-290 and 1e100")
+    return value
 
 
 def integers(name: str, value: ArrayLike, least: int = 0, most: int = 10**15) -> Ints:

@@ -11,6 +11,7 @@ root_doc = "README"
 include_patterns = ["README.md", "notebooks/*.ipynb", "docs/*", "figures/README.md", "bnp/compendium/datasets/*.md"]
 exclude_patterns = [".*", "build", "bnp-output"]
 html_theme, html_title, html_show_copyright = "furo", "The Dirichlet process and its heirs", False
+html_domain_indices = False
 myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
 nb_execution_mode, nb_render_markdown_format = "off", "myst"
 autodoc_typehints, autodoc_member_order, napoleon_use_ivar = "none", "bysource", True

@@ -77,3 +77,11 @@ def test_the_latent_variable_of_a_dirichlet_process():
     exact, log_u = stats.betaprime(4, 2), np.linspace(-3, 5, 9)
     np.testing.assert_allclose(prior.latent_logpdf([3, 1], log_u), exact.logpdf(np.exp(log_u)) + log_u, rtol=1e-10)
     assert stats.kstest(np.exp(prior.sample_log_latent([3, 1], 50_000, rng=9)), exact.cdf).pvalue > FALSE_ALARM
+
+
+@every_prior
+def test_no_draws_at_all(prior, family, parameters):
+    for measure in (RandomMeasure(prior, stats.norm()), RandomMeasure(prior, stats.norm()).condition([1])):
+        assert measure.sample(3, 0).weights.shape == (0, 3 + measure.data.size)
+        assert measure.sample_cdf([0, 1], 0).shape == (0, 2)
+    assert prior.sample_partition(4, 0).shape == (0, 4)

@@ -6,7 +6,7 @@ from math import inf, lgamma, log
 import numpy as np
 import scipy
 
-from bnp.base import Floats, Ints, integer, real, require
+from bnp.base import Floats, Ints, integer, real, representable, require
 from bnp.crm import tempered
 from bnp.crm.levy import CRM, total_mass
 from bnp.crm.views import View, log_gamma_jumps
@@ -45,6 +45,8 @@ class GeneralizedGamma(CRM):
         require(sigma < 1, "sigma", sigma, "in [0, 1): from 1 on the small jumps break (12) and (H1)")
         require(tau >= 0, "tau", tau, "at least 0")
         require(tau > 0 or sigma > 0, "tau", tau, "positive when sigma = 0, or the large jumps break (12) and (H1)")
+        if tau:
+            representable("theta tau^sigma", theta * tau**sigma)
         self._set(theta=theta, sigma=sigma, tau=tau, _log_tau=log(tau) if tau else -inf)
 
     def log_rho(self, s: Floats) -> Floats:  # type: ignore[override]

@@ -8,7 +8,20 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from bnp.base import Floats, Immutable, Ints, Seed, elementwise, integer, positive, reals, require, sample_size
+from bnp.base import (
+    Floats,
+    Immutable,
+    Ints,
+    Seed,
+    elementwise,
+    integer,
+    positive,
+    real,
+    reals,
+    representable,
+    require,
+    sample_size,
+)
 from bnp.crm import tabulated
 from bnp.crm.views import View, log_arrivals
 from bnp.numerics import integrate, tabulate
@@ -19,7 +32,7 @@ def total_mass(theta: float) -> float:
     """Check the mass of the base measure."""
     if np.ndim(theta) == 0 and theta in (0, inf):
         raise ValueError(f"theta = {theta} breaks {'(H1)' if theta else '(H2)'}: it must be positive and finite")
-    return positive("theta", theta)
+    return representable("theta", positive("theta", theta))
 
 
 def _nonnegative(name: str, value: ArrayLike) -> Floats:
@@ -58,18 +71,6 @@ class Series:
 
     def __repr__(self) -> str:
         return "<Series: {} draws of {} jumps and a remainder>".format(*self.log_jumps.shape)
-
-
-class _Tilted(Immutable):
-    _fields = ("log_rho", "u")
-    log_rho: tabulate.LogDensity
-    u: float
-
-    def __init__(self, log_rho: tabulate.LogDensity, u: float) -> None:
-        self._set(log_rho=log_rho, u=u)
-
-    def __call__(self, s: Floats) -> Floats:
-        return self.log_rho(s) - self.u * s
 
 
 class CRM(Immutable):
@@ -113,6 +114,12 @@ class CRM(Immutable):
             advice = "so there are finitely many jumps, against (H2)" if error.side == "below" else "so set upper="
             raise ValueError(f"{error}, {advice}; if that is rounding error, use expm1 and log1p") from None
         near_zero = f"rho(s) behaves like s^{table.left_rate - 1:.6g} near 0"
+        for end, rate in ((table.breaks[0], table.left_rate), (table.breaks[-1], table.right_rate)):
+            # So near a border, a factor such as log(s) decides the matter, out where doubles cannot see it.
+            if abs(end) > 300 and (0 < rate < 0.02 or -1 < rate < -0.98):
+                bend = np.diff(tabulate.heights(table, end * np.array([0.5, 0.75, 1])), 2)
+                if abs(bend) > 1e-8:
+                    raise ValueError("rho is too far from a power of s at its ends to establish (12), (H1) and (H2)")
         if table.left_rate > 0:
             raise ValueError(f"{near_zero}, so its integral is finite and the total mass can be 0: (H2) fails")
         if table.left_rate <= -1:
@@ -151,7 +158,7 @@ class CRM(Immutable):
 
     def tilt(self, u: float) -> "CRM":
         """Return the measure whose Levy density is exp(-us) rho(s), for u >= 0."""
-        return self if u == 0 else self._tilt(positive("u", u))
+        return self if real("u", u) == 0 else self._tilt(positive("u", u))
 
     def sample(self, atoms: int, size: int, *, rng: Seed = None) -> Series:
         """Draw the ranked series of Ferguson and Klass.
@@ -180,7 +187,7 @@ class CRM(Immutable):
     def _with_theta(self, theta: float) -> "CRM":
         """Change theta, and keep the table, which does not depend on it."""
         other = object.__new__(type(self))
-        other._set(**self._arguments() | {"theta": theta, "_table": self._table})
+        other._set(**self._arguments() | {"theta": theta, "upper": self.upper, "_table": self._table})
         return other
 
     # A family overrides the steps below only where it has a closed form.
@@ -206,7 +213,13 @@ class CRM(Immutable):
             return self.theta * np.exp(self._integrals(integrate.LAPLACE, log_u))
 
     def _log_kappa(self, m: Floats, log_u: Floats) -> Floats:
-        return self._integrals(m, log_u) - m * np.where(log_u > -inf, log_u, 0)
+        table, log_kappa = self._table, self._integrals(m, log_u) - m * np.where(log_u > -inf, log_u, 0)
+        if table.right_rate == inf == self.upper:
+            z = table.breaks[-1]
+            at_end = tabulate.height(table, z) + m * z - np.exp(np.minimum(log_u + z, 700))
+            why = f"smaller: its integral reaches past s = {np.exp(z):.3g}, where log_rho underflows"
+            require(at_end < log_kappa - 20, "m", m, why)
+        return log_kappa
 
     def _log_moment(self, m: Floats, log_u: Floats) -> Floats:
         """Return log(u^m kappa_m(u) / Gamma(m)), which stays moderate, for a row of m and a column of u."""
@@ -220,7 +233,14 @@ class CRM(Immutable):
         return np.reshape(rows, (*log_u.shape[:-1], m.size))
 
     def _log_tail(self, x: Floats) -> Floats:
-        return accelerate(partial(tabulated.log_tails, self._table), tabulate.coordinate(x, self.upper), 1000)
+        table, z, out = self._table, tabulate.coordinate(x, self.upper), np.empty(x.size)
+        near = (z < table.breaks[-1] - 0.01) | (table.right_rate < inf)
+        out[near] = accelerate(partial(tabulated.log_tails, table), z[near], 1000)
+        if not near.all():  # past the table the log density is below -1e8, and the tail's log has its 8 digits
+            with np.errstate(all="ignore"):
+                h = np.fmax(self.log_rho(x[~near]) + np.log(x[~near]), -inf)
+            out[~near] = h - np.log(-h)
+        return out
 
     def _log_inverse_tail(self, log_w: Floats) -> Floats:
         def solve(targets: Floats) -> Floats:
@@ -230,7 +250,7 @@ class CRM(Immutable):
         return accelerate(solve, log_w.ravel(), 500).reshape(log_w.shape)
 
     def _tilt(self, u: float) -> "CRM":
-        return CRM(_Tilted(self.log_rho, u), theta=self.theta, upper=self.upper)
+        return _Tilted(self, u)
 
     def _log_remainder(self, log_r: Floats, rng: np.random.Generator) -> Floats:
         top = log_r
@@ -247,3 +267,23 @@ class CRM(Immutable):
         order = np.argsort(counts)
         jumps = elementwise(lambda m, t: integrate.draws(self._table, m, t, rng), counts[order], log_u[:, None])
         return jumps[:, np.argsort(order)]
+
+
+class _Tilted(CRM):
+    """A tilt of a user's density, taken from its table, in which rounding errors are already bridged."""
+
+    _fields = ("parent", "u")
+    parent: CRM
+    u: float
+
+    def __init__(self, parent: CRM, u: float) -> None:
+        self._set(parent=parent, u=u, theta=parent.theta, upper=parent.upper)
+
+    def log_rho(self, s: Floats) -> Floats:  # type: ignore[override]
+        """Logarithm of the Levy density at s in (0, upper)."""
+        s = np.asarray(s, dtype=float)
+        heights = elementwise(partial(tabulate.heights, self.parent._table), tabulate.coordinate(s, self.upper))
+        return heights - tabulate.log_jacobian(s, self.upper) - self.u * s
+
+    def __repr__(self) -> str:
+        return f"{self.parent!r}.tilt({self.u})"

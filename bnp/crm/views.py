@@ -25,7 +25,7 @@ def log_arrivals(atoms: int, size: int, rng: np.random.Generator) -> Floats:
 
 def log_gamma_jumps(sigma: float, log_theta: Floats | float, log_tau: Floats | float, log_w: Floats) -> Floats:
     """Invert the generalized gamma tail at w; tau is positive everywhere or nowhere."""
-    if np.all(log_tau == -np.inf):
+    if np.any(log_tau == -np.inf):
         return (log_theta - log(sigma) - lgamma(1 - sigma) - log_w) / sigma
     targets = np.asarray(log_w + (lgamma(1 - sigma) - log_theta - sigma * log_tau))
     roots = accelerate(partial(tempered.invert_upper_gamma, sigma), targets.ravel(), 3000)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bnp.base import Floats, require
 from bnp.mixture.kernels import Kernel, MultivariateNormal, Normal
@@ -98,14 +99,22 @@ class Data:
         """Spread each group of equal values evenly over its rounding interval.
 
         A continuous kernel would otherwise explain a repeated value by a spike. The interval is the column's
-        median gap between neighbouring distinct values, and stays inside the support.
+        median gap between neighbouring values, and stays inside the support. Where repeats are the rule,
+        only they count, so that a few finer readings do not hide the rounding.
         """
         out, shuffle = self.values.copy(), np.random.default_rng(0)
         for column, (low, high) in zip(out.T, self.bounds):
-            distinct, counts = np.unique(column, return_counts=True)
+            ordered = np.sort(column)
+            noise = 1e-9 * np.ptp(ordered[[column.size // 10, -1 - column.size // 10]])  # as in 0.1 + 0.2 and 0.3
+            distinct = ordered[np.append(True, np.diff(ordered) > noise)]
             if distinct.size < column.size:
-                order = np.lexsort([shuffle.random(column.size), column])
-                half = np.minimum(np.median(np.diff(distinct)) / 2, np.minimum(distinct - low, high - distinct))
+                group = np.searchsorted(distinct, column, side="right") - 1
+                counts, order = np.bincount(group), np.lexsort([shuffle.random(column.size), group])
+                repeats = counts[counts > 1]
+                lattice = (
+                    distinct[counts > 1] if 4 * np.minimum(repeats[1:], repeats[:-1]).sum() > column.size else distinct
+                )
+                half = np.minimum(np.median(np.diff(lattice)) / 2, np.minimum(distinct - low, high - distinct))
                 rank = np.arange(column.size) - np.repeat(counts.cumsum() - counts, counts)
                 column[order] += np.repeat(half, counts) * ((2 * rank + 1) / np.repeat(counts, counts) - 1)
         return out
@@ -136,4 +145,8 @@ def default_kernel(z: Floats) -> Kernel:
     centre, spread = _centre_and_spread(z)
     if centre.size == 1:
         return Normal(m0=centre[0], k0=0.1, a0=2, b0=spread[0] ** 2 / 8)
-    return MultivariateNormal(m0=centre, k0=0.1, df=centre.size + 3, scale=np.diag(spread**2 / 4))
+    # In many dimensions a prior that is too narrow shatters clusters, and one too wide fuses them. There the
+    # nearest tenth of the pairs tells a cluster's width, and df must grow with d to keep its shape round.
+    d, distances = centre.size, scipy.spatial.distance.pdist((z[:: -(-len(z) // 1000)] - centre) / spread)
+    share = np.clip(np.quantile(distances, 0.1) ** 2 / (2 * d) * np.clip(d / 8, 1, 2), 1 / 8, 1)
+    return MultivariateNormal(m0=centre, k0=0.1, df=2 * d + 2, scale=np.diag((d + 1) * share * spread**2))

@@ -94,10 +94,13 @@ class MixtureFit:
         Parameters
         ----------
         grid : array_like
-            Points; in d > 1 dimensions their coordinates lie along the last axis.
+            Points; in d > 1 dimensions their coordinates lie along the last axis, or in a DataFrame's columns
+            under the data's names.
         level : float
             The probability that the band holds the density at any one point.
         """
+        if sorted(map(str, columns := getattr(grid, "columns", ()))) == sorted(self._data.names):
+            grid = np.asarray(grid)[:, np.argsort(list(map(str, columns)))[np.argsort(np.argsort(self._data.names))]]
         grid, level, d = reals("grid", grid), real("level", level), self.kernel.dimension
         require(0 < level < 1, "level", level, "in (0, 1)")
         if d > 1 and grid.shape[-1:] != (d,):
@@ -106,12 +109,14 @@ class MixtureFit:
         inside, out = np.flatnonzero(((points > low) & (points < high)).all(axis=1)), np.zeros((3, len(points)))
         for start in range(0, inside.size, 512):
             z, log_jacobian = self._data.to_line(points[inside[start : start + 512]])
-            z = np.clip(z - self._origin, -1e100, 1e100)
-            statistics = np.ascontiguousarray(self.kernel.statistics(z), dtype=float)
+            with np.errstate(over="ignore", invalid="ignore"):
+                statistics = self.kernel.statistics(z := z - self._origin)
+            near = np.abs(statistics).max(axis=0) < 1e200  # farther out, the density has underflowed
+            statistics, z, log_jacobian = np.ascontiguousarray(statistics[:, near], float), z[near], log_jacobian[near]
             alone = sampler.log_marginals(self.kernel._compiled()[0], self._model.constants, statistics)
             draws = np.sort(density.evaluate(self._mixtures, statistics, self.kernel.log_base(z) + log_jacobian, alone))
             band = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
-            out[:, inside[start : start + 512]] = draws.mean(axis=1), *band
+            out[:, inside[start : start + 512][near]] = draws.mean(axis=1), *band
         return Density(*out.reshape(3, *(grid.shape[:-1] if d > 1 or grid.shape[1:] == (1,) else grid.shape)))
 
     def _labels(self, most: int) -> Labels:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
-from math import inf, log, pi, sqrt
+from math import log, pi, sqrt
 from typing import Any
 
 import numba
@@ -34,12 +34,14 @@ class Kernel(Immutable, ABC):
     """
 
     dimension = 1
-    #: The largest statistic whose sums still keep enough digits.
-    reach = inf
 
     def origin(self, y: Floats) -> Floats:
         """Choose a point from which to measure the data, so that sums of statistics keep their digits."""
         return np.zeros(self.dimension)
+
+    def too_far(self, y: Floats, origin: Floats) -> Any:
+        """Tell which points lie so far from the origin that sums of their statistics lose too many digits."""
+        return np.zeros(len(y), dtype=bool)
 
     @abstractmethod
     def statistics(self, y: Floats) -> Floats:
@@ -121,13 +123,17 @@ class MultivariateNormal(Kernel):
             whiten = scipy.linalg.solve_triangular(np.linalg.cholesky(scale), np.eye(d), lower=True)
         except np.linalg.LinAlgError:
             raise ValueError(f"scale = {scale.tolist()}, but it must be positive definite") from None
-        self._set(m0=m0, k0=positive("k0", k0), df=df, scale=scale, _whiten=whiten)
-        self._set(dimension=d, reach=1e14 if d > 1 else 1e190)
+        self._set(m0=m0, k0=positive("k0", k0), df=df, scale=scale, _whiten=whiten, dimension=d)
 
     def origin(self, y: Floats) -> Floats:
         """Return a robust form of the posterior mean of one cluster that held all the data."""
         median = np.median(y, axis=0)
         return median + (self.m0 - median) * self.k0 / (self.k0 + len(y))
+
+    def too_far(self, y: Floats, origin: Floats) -> Any:
+        """Compare squared distances with the least scale that a cluster there can have."""
+        size, pull = (np.square(self._whiten @ x.T).sum(axis=0) for x in (y, y + (origin - self.m0)))
+        return size > (np.minimum(1e11 * (1 + min(self.k0, 1) * pull), 1e190) if self.dimension == 1 else 1e13)
 
     def statistics(self, y: Floats) -> Floats:
         """Return 1, z and the lower triangle of z z', where z is y whitened by the prior's scale."""
@@ -210,7 +216,6 @@ class NormalKnownVariance(Kernel):
     """
 
     _fields = ("sd", "m0", "s0")
-    reach = 1e6
     sd: float
     m0: float
     s0: float
@@ -221,6 +226,10 @@ class NormalKnownVariance(Kernel):
     def origin(self, y: Floats) -> Floats:
         """Return the median."""
         return np.median(y, axis=0)
+
+    def too_far(self, y: Floats, origin: Floats) -> Any:
+        """Allow a million standard deviations."""
+        return np.abs(y[:, 0]) > 1e6 * self.sd
 
     def statistics(self, y: Floats) -> Floats:
         """Return 1 and y / sd."""

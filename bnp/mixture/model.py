@@ -63,6 +63,8 @@ def fit_mixture(
     array([0, 0, 0, 1, 1, 1])
     """
     draws, burn, chains = integer("draws", draws, 1), integer("burn", burn), integer("chains", chains, 1, 10_000)
+    if not isinstance(learn or {}, Mapping):
+        raise TypeError(f"learn = {learn!r}, but it must be a dict, such as {{'theta': scipy.stats.gamma(2)}}")
     data = Data(y, support)
     data.check_rank()
     n, d = data.values.shape
@@ -77,11 +79,11 @@ def fit_mixture(
     # The sampler reads the rows in a fixed shuffled order, so that sorted data mix as well as any.
     order, origin = np.random.default_rng(0).permutation(n), kernel.origin(z)
     with np.errstate(over="ignore"):
-        statistics = np.ascontiguousarray(kernel.statistics(z[order] - origin), dtype=float)
-    far = np.maximum(statistics.max(axis=0), -statistics.min(axis=0))[np.argsort(order)] > kernel.reach
+        far = kernel.too_far(z - origin, origin)
     if far.any():
         why = "is too far from the other rows, on the kernel's scale, for double precision"
         data.refuse(far[:, None] & (np.abs(z - origin) == np.abs(z - origin).max(axis=1, keepdims=True)), why)
+    statistics = np.ascontiguousarray(kernel.statistics(z[order] - origin), dtype=float)
     constants = np.array(kernel.constants(n + 1, origin), dtype=float)
     alone = sampler.log_marginals(kernel._compiled()[0], constants, statistics)
     weights = urn.describe(prior, dict(learn or {}), n)

@@ -105,13 +105,16 @@ def log_block(urn: Urn, values: Floats, memory: Floats, m: int) -> float:
 
 @jit
 def _log_target(urn: Urn, values: Floats, counts: Floats, which: int, x: float) -> float:
-    """Set one sampled variable to x, and return its log density given the rest."""
+    """Set one sampled variable to x, and return its log density given the rest.
+
+    Sigma and theta stop just short of the ends of their domains, where the law no longer depends on them.
+    """
     values[which], total = x, 0.0
     if urn.sigma_prior.breaks.size:
-        values[SIGMA] = urn.least_sigma + exp(log_size(urn.sigma_prior, values[AT_SIGMA], 0.0))
+        values[SIGMA] = min(urn.least_sigma + exp(log_size(urn.sigma_prior, values[AT_SIGMA], 0.0)), 1 - 1e-12)
         total += height(urn.sigma_prior, values[AT_SIGMA])
     if urn.theta_prior.breaks.size:
-        values[THETA] = urn.least_theta + exp(log_size(urn.theta_prior, values[AT_THETA], 0.0))
+        values[THETA] = urn.least_theta + exp(min(max(log_size(urn.theta_prior, values[AT_THETA], 0.0), -600), 200))
         total += height(urn.theta_prior, values[AT_THETA])
     sigma, theta, latent, n, k = values[SIGMA], values[THETA], values[LATENT], float(urn.n), float(counts.size)
     if which == AT_SIGMA:

@@ -71,7 +71,8 @@ def interpolate(breaks: Floats, coefficients: Floats, x: float) -> float:
 
 
 @jit
-def _evaluate(breaks: Floats, coefficients: Floats, x: Floats) -> Floats:
+def evaluate(breaks: Floats, coefficients: Floats, x: Floats) -> Floats:
+    """Evaluate a fit at many points."""
     out, panel, low, high, scale = np.empty(x.size), uint32(0), np.inf, np.inf, 0.0
     for i in range(x.size):
         if not low <= x[i] <= high:  # neighbouring points mostly share a panel
@@ -85,4 +86,4 @@ def accelerate(f: Callable[[Floats], Floats], x: Floats, worthwhile: int) -> Flo
     """Evaluate a smooth `f` on a flat array, through a fit if the array has more than `worthwhile` points."""
     if x.size <= worthwhile or not 0 < (high := x.max()) - (low := x.min()) < np.inf:
         return f(x)
-    return _evaluate(*fit(f, np.linspace(low, high, 5 if high - low > 1 else 2)), x)
+    return evaluate(*fit(f, np.linspace(low, high, 5 if high - low > 1 else 2)), x)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bnp.base import Floats
 from bnp.numerics import piecewise
-from bnp.numerics.compiler import lean
+from bnp.numerics.compiler import jit, lean
 from bnp.special import _softplus
 
 LogDensity = Callable[[Floats], Floats]
@@ -57,6 +57,17 @@ def log_size(table: Table, z: float, shift: float) -> float:
     return table.log_upper + (z - _softplus(z - shift) if z < shift else shift - _softplus(shift - z))
 
 
+@jit
+def heights(table: Table, z: Floats) -> Floats:
+    """Evaluate the tabulated log density at many points."""
+    return np.array([height(table, value) for value in z])
+
+
+def log_jacobian(s: Floats, upper: float) -> Floats:
+    """Return log(ds / dz)."""
+    return np.log(s) + (0 if upper == inf else np.log((upper - s) / upper))
+
+
 def coordinate(s: Floats, upper: float) -> Floats:
     """Map sizes in (0, upper) to a table's variable z."""
     return np.log(s) if upper == inf else np.log(s) - np.log(upper - s)
@@ -90,17 +101,29 @@ def _end(z: Floats, h: Floats, raw: Floats, complete: bool) -> tuple[int, float]
     return cut, round(rate) + 0.0 if abs(rate - round(rate)) < snap else rate
 
 
+def _past_underflow(log_density: LogDensity, s: Floats, raw: Floats) -> LogDensity | None:
+    """Continue a density that has underflowed, as in log(exp(-s)), if its last points follow c s^a exp(-b s)."""
+    last = np.flatnonzero(raw > -690)[-4:]
+    basis = lambda x: np.stack([np.ones(x.shape), np.log(x / s[last[-1]]), x / s[last[-1]]], axis=-1)  # noqa: E731
+    terms = np.linalg.lstsq(basis(s[last]), raw[last])[0]
+    if terms[2] > -1 or not np.allclose(basis(s[last]) @ terms, raw[last], rtol=0, atol=1e-9):
+        return None
+    return lambda x: np.where(x > s[last[-1]], np.maximum(basis(x) @ terms, -1e300), log_density(x))
+
+
 def on_interval(log_density: LogDensity, upper: float, name: str) -> Table:
     """Tabulate a log density on (0, upper), continuing it as a power law where doubles give out."""
 
     def probe(z: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         s = np.exp(z) if upper == inf else upper * scipy.special.expit(z)
-        with np.errstate(all="ignore"):
-            raw = np.asarray(log_density(s.copy()), dtype=float)
+        try:
+            with np.errstate(all="ignore"):
+                raw = np.asarray(log_density(s.copy()), dtype=float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must work on arrays (use np.log, np.where): {error}") from error
         if raw.shape not in (s.shape, ()):
             raise ValueError(f"{name} must return one value for each element of its argument")
-        jacobian = np.log(s) + (0 if upper == inf else np.log((upper - s) / upper))
-        return s, coordinate(s, upper), raw + jacobian, np.broadcast_to(raw, s.shape)
+        return s, coordinate(s, upper), raw + log_jacobian(s, upper), np.broadcast_to(raw, s.shape)
 
     s, z, h, raw = probe(np.arange(-690 - min(log(upper), 0) // 1, 690.5 if upper == inf else 25.5, 0.5))
     runs = np.flatnonzero(np.diff(np.isfinite(h), prepend=False, append=False)).reshape(-1, 2)
@@ -108,6 +131,12 @@ def on_interval(log_density: LogDensity, upper: float, name: str) -> Table:
     if len(runs) != 1 or (h[slice(*runs[0])] > -1e8).sum() < 3:
         raise ValueError(f"{name} must be finite on all of (0, {upper:g}), with no gaps")
     first, stop = runs[0]
+    if (
+        stop < z.size
+        and -1e3 < raw[stop - 1] < -200
+        and (longer := _past_underflow(log_density, s[first:stop], raw[first:stop]))
+    ):
+        return on_interval(longer, upper, name)
     cuts, rates = [], []
     for side, run in (("below", np.arange(first, stop)[::-1]), ("above", np.arange(first, stop))):
         complete = run[-1] in (0, z.size - 1)
@@ -125,7 +154,11 @@ def on_interval(log_density: LogDensity, upper: float, name: str) -> Table:
         return h + (met - z) * (rates[1] if rates[1] < inf else 0) * (z > 10)
 
     breaks = np.unique(np.clip(np.concatenate([-_BREAKS, _BREAKS, cuts]), *cuts))
-    return Table(*piecewise.fit(exact, breaks), rates[0], rates[1], log(upper))
+    fitted, dense = piecewise.fit(exact, breaks), np.linspace(-14, 14, 5600).clip(*cuts)
+    missed = dense[~np.isclose(piecewise.evaluate(*fitted, dense), exact(dense), rtol=1e-5, atol=1e-5)]
+    if missed.size:  # a bump so narrow that it fell between the nodes
+        fitted = piecewise.fit(exact, np.union1d(breaks, missed[:: 1 + missed.size // 500]))
+    return Table(*fitted, rates[0], rates[1], log(upper))
 
 
 def around_modes(log_density: LogDensity) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from bnp.base import Floats, Ints, elementwise, integer, positive, real, require, sample_size
+from bnp.base import Floats, Ints, elementwise, integer, positive, real, representable, require, sample_size
 from bnp.crm import GeneralizedGamma
 from bnp.crm.views import View
 from bnp.numerics.piecewise import accelerate
@@ -119,6 +119,7 @@ class PitmanYor(GibbsFamily):
             require(whole, "theta", theta, f"a positive whole multiple of |sigma| = {-sigma}, as sigma is negative")
         else:
             require(theta > -sigma, "theta", theta, f"above -sigma = {0 - sigma}")
+            representable("theta + sigma", theta + sigma)
         self._set(sigma=sigma, theta=theta)
 
     @classmethod
@@ -168,7 +169,7 @@ class DirichletProcess(PitmanYor):
     _discounted = False
 
     def __init__(self, *, theta: float) -> None:
-        self._set(sigma=0.0, theta=positive("theta", theta))
+        self._set(sigma=0.0, theta=representable("theta", positive("theta", theta)))
 
     @property
     def crm(self) -> GeneralizedGamma:

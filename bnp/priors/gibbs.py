@@ -58,6 +58,8 @@ class GibbsPrior(Prior):
     _weights: Callable[..., Any]
 
     def __init__(self, *, sigma: float, log_v: Callable[..., Any]) -> None:
+        if not callable(log_v):
+            raise TypeError(f"log_v = {log_v!r}, but it must be a function of n and k")
         self._set(sigma=real("sigma", sigma), _given=log_v, _weights=log_v)
         require(self.sigma < 1, "sigma", sigma, "below 1")
         n, k = np.add(np.tril_indices(64), 1)
@@ -68,7 +70,6 @@ class GibbsPrior(Prior):
             self._set(_weights=np.vectorize(log_v, otypes=[float]))
         weights = self._log_v(n, k)
         require(abs(weights[0]) < 1e-9, "log V(1, 1)", weights[0], "0, to start the recursion")
-        require(weights[-64] > -inf, "V(64, 1)", 0, "positive, or the measure has no atoms")
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | ({"log_v": self._given} if "log_v" in self._fields else {})
@@ -167,6 +168,15 @@ class GibbsPrior(Prior):
                 "log_v breaks the recursion V(n, k) = (n - k sigma) V(n + 1, k) + V(n + 1, k + 1) at "
                 f"n = {n[~holds][0]}, k = {k[~holds][0]}: the sides' logs are {here[~holds][0]} and {after[~holds][0]}"
             )
+        zero = here == -inf
+        if zero.any():
+            with np.errstate(all="ignore"):  # a true zero means that there are fewer than k atoms
+                lost = (self.sigma >= 0) | (self._weights(k[zero], k[zero]) + np.zeros(zero.sum()) > -inf)
+            if lost.any():
+                raise ValueError(
+                    f"log_v is -inf at n = {n[zero][lost][0]}, k = {k[zero][lost][0]}, where the weight must be "
+                    "positive: if it underflows, add logarithms (gammaln) instead of taking that of a product"
+                )
         return here[()]
 
     def _log_reduced(self, n: Any, k: Any) -> Any:

@@ -104,9 +104,9 @@ def test_a_report_on_ones_own_data(tmp_path, monkeypatch):
 
 def test_a_wrong_sign_in_bnp_turns_a_notebook_red(tmp_path):
     shutil.copytree(ROOT / "bnp", tmp_path / "bnp", ignore=shutil.ignore_patterns("__pycache__"))
-    source, right = tmp_path / "bnp/simplex.py", "1 / (1 + self.alpha.sum())"
+    source, right = tmp_path / "bnp/simplex.py", "np.log(ratio) @ (alpha - 1)"
     assert right in source.read_text()
-    source.write_text(source.read_text().replace(right, "1 / (1 - self.alpha.sum())"))
+    source.write_text(source.read_text().replace(right, "np.log(ratio) @ (alpha + 1)"))
     notebook = next(ROOT.glob("notebooks/01_*"))
     run = subprocess.run(
         [*COMMAND, notebook], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True

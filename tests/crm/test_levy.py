@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special, stats
 
 from bnp import CRM, NRMI, GeneralizedDirichlet, GeneralizedGamma
 from tests import oracles
@@ -66,6 +67,8 @@ def test_any_density_gives_its_integrals(name):
         (lambda s: -np.log(s) - np.log1p(-s), 1, r"\(12\)"),
         (lambda s: np.log1p(-s) - np.log(s), np.inf, "upper="),
         (lambda s: np.where((s > 1) & (s < 5), -np.inf, -1.5 * np.log(s)), np.inf, "no gaps"),
+        (lambda s: -np.log(s) - np.log(np.log(np.e + s)), np.inf, r"\(12\)"),
+        (lambda s: -2 * np.log(s) - np.log(np.log(np.e + 1 / s)) - s, np.inf, r"\(12\)"),
         (lambda s: np.ones(3), np.inf, "one value for each"),
     ],
 )
@@ -83,6 +86,28 @@ def test_ends_of_the_domain(general):
     assert crm.log_kappa(1, 0) == np.inf
     assert crm.log_kappa([[1], [2]], [1, 2, 3]).shape == (2, 3)
     assert np.ndim(crm.psi(1)) == np.ndim(crm.tail(1)) == np.ndim(crm.log_inverse_tail(1)) == 0
+
+
+def test_a_narrow_bump_is_found():
+    crm = CRM(lambda s: np.logaddexp(-s - np.log(s), stats.norm.logpdf(s, 5, 0.01)))
+    assert crm.psi(1) == pytest.approx(np.log(2) + 1 - np.exp(-5 + 0.01**2 / 2), rel=1e-10)
+
+
+def test_integrals_that_reach_past_an_underflow():
+    m = np.array([700, 1e3, 1e5])
+    np.testing.assert_allclose(
+        CRM(lambda s: np.log(np.exp(-s) / s**1.5)).log_kappa(m, 0), special.gammaln(m - 0.5), rtol=1e-10
+    )
+    with pytest.raises(ValueError, match="underflows"):
+        CRM(lambda s: np.log(np.exp(-s * s) / s)).log_kappa(5000, 0)
+    x = np.logspace(0, 12, 2000)
+    exact = GeneralizedGamma(theta=1, sigma=0, tau=1).log_tail(x)
+    np.testing.assert_allclose(CRM(lambda s: -np.log(s) - s).log_tail(x), exact, rtol=1e-10)
+
+
+def test_a_density_with_rounding_error_can_be_tilted():
+    tilted = CRM(lambda s: -2 * s - np.log(1 - np.exp(-s))).tilt(1e4)  # the sum of exp(-j s) over j >= 2
+    assert tilted.log_kappa(1, 0) == pytest.approx(np.log(special.polygamma(1, 10_002)), rel=1e-8)
 
 
 positive = st.floats(-5, 5).map(lambda x: 10**x)

@@ -75,6 +75,14 @@ def test_no_mass_lies_outside_the_support(support, inverse):
     assert not np.any(result.density([0, 3 if support == (None, 0) else -3]))
 
 
+@pytest.mark.parametrize("apart", [0, 5])
+def test_twenty_dimensions(apart):
+    groups = np.repeat([0, 1, 2], 100)
+    result = fit(np.random.default_rng(9).normal(size=(300, 20)) + apart * groups[:, None], draws=200, burn=1000)
+    np.testing.assert_array_equal(result.partition(), groups * (apart > 0))
+    assert result.trace["clusters"].mean(axis=1).max() < 4
+
+
 def test_two_dimensions():
     result = fit(bnp.load("faithful"), support=["positive", None])
     x, y = np.linspace(0, 9, 120), np.linspace(10, 130, 100)
@@ -103,6 +111,7 @@ def test_plots_keep_names_as_text(columns, tmp_path):
         (pd.DataFrame({"a": [1, 2, 4], "b": [7, 7, 7]}), {}, "column 'b' is constant"),
         (pd.DataFrame({"a": NEAL, "b": NEAL**2, "c": 1e6 + 2 * NEAL - NEAL**2}), {}, "column 'c' is a linear function"),
         ([], {}, "empty"),
+        (np.append(NEAL, 1e8), {"kernel": bnp.Normal(m0=0, k0=1e-16, a0=2, b0=1)}, "row 9.*too far"),
         (NEAL * 1e200, {}, "rescale"),
         ([[1, 2], [3]], {}, "different lengths"),
         ([[1, 2, 3]], {}, "shape"),
@@ -144,6 +153,35 @@ def test_any_prior_on_a_parameter_comes_back_when_the_data_say_nothing(law):
     flat = bnp.NormalKnownVariance(sd=1, m0=0, s0=1e-9)
     theta = fit([0, 1], kernel=flat, learn={"theta": law}, draws=20_000, chains=1).trace["theta"][0, ::40]
     assert stats.kstest(law.cdf(theta), stats.uniform.cdf).pvalue > oracles.FALSE_ALARM
+
+
+def test_rounding_is_seen_through_float_noise_and_a_few_finer_readings():
+    rng = np.random.default_rng(6)
+    rounded, tare = rng.normal(3, 1, 1000).round() / 10, rng.uniform(0, 100, 1000).round(1)
+    for y in ((tare + rounded) - tare, np.append(rounded, rng.normal(0.3, 0.1, 20))):
+        np.testing.assert_allclose(modes(fit(y), np.linspace(0, 0.6, 601)), [0.3], atol=0.03)
+
+
+def test_a_grid_is_matched_to_the_data_by_its_column_names():
+    frame = pd.DataFrame(np.random.default_rng(7).normal([0, 3, 9], size=(50, 3)), columns=["b", "c", "a"])
+    result = fit(frame, draws=20)
+    np.testing.assert_array_equal(result.density(frame[["c", "a", "b"]]), result.density(frame.to_numpy()))
+
+
+@pytest.mark.parametrize("prior", [bnp.PitmanYor(sigma=0, theta=1), bnp.NGG(sigma=0.5, theta=1)])
+@pytest.mark.parametrize("theta", [stats.gamma(0.001, scale=1000), stats.invgamma(0.001, scale=0.001)])
+@pytest.mark.parametrize("sigma", [{}, {"sigma": stats.beta(0.05, 0.05)}])
+def test_parameters_may_be_learned_out_to_the_ends_of_their_domains(prior, theta, sigma):
+    result = fit(np.random.default_rng(8).normal(size=20), prior=prior, learn={"theta": theta} | sigma, chains=1)
+    assert not result.summary().isna().any(axis=None)
+    assert np.isfinite(result.density([0])).all() and np.isfinite(result.trace["deviance"]).all()
+
+
+def test_a_point_partition_among_hundreds_of_clusters():
+    y = np.repeat(np.arange(400.0), 3) + np.tile([0, 0.01, 0.02], 400)
+    kernel = bnp.NormalKnownVariance(sd=0.02, m0=200, s0=200)
+    result = fit(y, prior=bnp.DirichletProcess(theta=200), kernel=kernel, draws=200, burn=600, chains=2)
+    np.testing.assert_array_equal(result.partition(), np.repeat(np.arange(400), 3))
 
 
 def test_coclustering_refuses_a_huge_array():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 
 import bnp
 from bnp import NGG, NRMI, DirichletProcess, GibbsPrior, PitmanYor
@@ -104,3 +105,9 @@ def test_weights_that_break_it_late_are_refused_when_used():
     prior = GibbsPrior(sigma=-1, log_v=lambda n, k: oracles.gnedin_log_v(n, k) + 0.01 * np.maximum(n - 200, 0))
     with pytest.raises(ValueError, match="n = 300"):
         prior.cluster_pmf(300)
+
+
+def test_weights_that_underflow_are_refused_when_used():
+    prior = GibbsPrior(sigma=0, log_v=lambda n, k: np.log(2.0**k / special.poch(2, n)))
+    with pytest.raises(ValueError, match="underflows"):
+        prior.predictive([200, 3])
