@@ -83,7 +83,7 @@ def ngg_log_v(theta, sigma, tau, n, k):
     def log_f(t):
         u = mp.exp(t)
         if sigma * t > 200:
-            return -mp.exp(200) * t
+            return -mp.exp(300) * t  # spare mpmath a huge exponent, and keep the function falling
         return n * t + (k * sigma - n) * mp.log(tau + u) - psi(theta, sigma, tau, u)
 
     return k * mp.log(theta) - mp.loggamma(n) + log_integral(log_f, -1e5, 1e10)
