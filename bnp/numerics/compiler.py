@@ -24,6 +24,8 @@ def cached(decorator: Callable[..., Any], function: Callable[..., Any], *argumen
     previous, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(_CACHE)
     try:
         return decorator(*arguments, cache=True, error_model="numpy", **options)(function)
+    except RuntimeError:  # no folder can be written, or the function has no source file
+        return decorator(*arguments, error_model="numpy", **options)(function)
     finally:
         _CONFIG.CACHE_DIR = previous
 

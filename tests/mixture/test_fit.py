@@ -1,8 +1,10 @@
-from math import lgamma, log
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from scipy import signal, special, stats
 
 import bnp
@@ -189,34 +191,15 @@ def test_coclustering_refuses_a_huge_array():
         fit(np.arange(10_001.0), draws=1, burn=0, chains=1).coclustering()
 
 
-class Poisson(bnp.Kernel):
-    """Counts, with rate ~ Gamma(2, 1): the example of docs/extending.md."""
+def test_the_kernel_that_the_manual_adds():
+    manual, names = Path(__file__).parents[2] / "docs/extending.md", {"bnp": bnp, "np": np, "scipy": scipy}
+    for code in re.findall(r"```python(.*?)```", manual.read_text("utf-8"), re.DOTALL):
+        exec(code, names)
 
-    def statistics(self, y):
-        return np.vstack([np.ones(len(y)), y[:, 0]])
-
-    def log_base(self, y):
-        return -special.gammaln(y[:, 0] + 1)
-
-    def constants(self, n, origin):
-        return np.array([2.0, 1.0])
-
-    @staticmethod
-    def log_marginal(constants, sums):
-        a, b = constants[0], constants[1]
-        return lgamma(a + sums[1]) - lgamma(a) + a * log(b) - (a + sums[1]) * log(b + sums[0])
-
-    @staticmethod
-    def draw(constants, sums, rng, eta):
-        rate = rng.standard_gamma(constants[0] + sums[1]) / (constants[1] + sums[0])
-        eta[0], eta[1] = -rate, log(rate)
-
-
-def test_a_kernel_of_ones_own():
     def marginal(y):
         return stats.nbinom(2 + np.cumsum(y) - y, 1 - 1 / (2 + np.arange(y.size))).logpmf(y).sum()
 
     y = np.array([0, 0, 1, 4, 7])
-    partitions = fit(y, kernel=Poisson(), draws=2**15).partitions()
+    partitions = fit(y, kernel=names["Poisson"](), draws=2**15).partitions()
     exact = oracles.partition_law("py", (0, 1), 5) * oracles.likelihoods(y, marginal)
     assert oracles.agreement(partitions, exact) > oracles.FALSE_ALARM
