@@ -26,7 +26,7 @@ CALLS = [
     ("gg.psi(x[:n]), gg.log_kappa(3, x[:n])", 10, 10**6),
     ("gg.tail(x[:n])", 10, 10**6),
     ("gg.sample(50, n).log_remainder", 10, 10**4),
-    ("own.tilt(n)", 1, 10**8),
+    ("own.tilt(n).psi(1)", 1, 10**8),
     ("own.psi(x[:n]), own.log_kappa(3, x[:n])", 10, 10**4),
     ("own.tail(x[:n])", 10, 10**6),
     ("own.sample(50, n).log_remainder", 10, 10**3),

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bnp import special
 from bnp.base import Floats, Immutable, Seed, integers, real, reals, require, sample_size
-from bnp.numerics.variates import log_gamma, log_inverse_gaussian
+from bnp.numerics.variates import dirichlet, log_gamma, log_inverse_gaussian
 
 
 def _parameters(name: str, values: ArrayLike) -> Floats:
@@ -149,7 +149,8 @@ class Dirichlet(SimplexLaw):
         """Draw `size` points, as a (size, K) array; with `log`, their logarithms, which never underflow."""
         if log or self._underflows:
             return super().sample(size, rng=rng, log=log)
-        return np.random.default_rng(rng).dirichlet(self.alpha, sample_size(size, self.alpha.size))
+        size, rng = sample_size(size, self.alpha.size), np.random.default_rng(rng)
+        return dirichlet(self.alpha, size, rng) if size * self.alpha.size > 5000 else rng.dirichlet(self.alpha, size)
 
     def variance_factor(self) -> float:
         """Return 1 / (1 + M), where M is the sum of alpha."""

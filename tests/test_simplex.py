@@ -25,6 +25,12 @@ def test_small_dirichlet_parameters_keep_their_logarithms():
     assert mean_agreement(y, 1 / 3) > FALSE_ALARM
 
 
+def test_many_dirichlet_draws_have_beta_marginals():
+    alpha = np.array([0.1, 0.99, 1, 3.5, 1e4])
+    levels = stats.beta(alpha, alpha.sum() - alpha).cdf(Dirichlet(alpha).sample(100_000, rng=7))
+    assert stats.kstest(levels, stats.uniform.cdf).pvalue.min() > FALSE_ALARM
+
+
 def test_tiny_inverse_gaussians_are_positive():
     scaled = np.exp(log_inverse_gaussian(np.log(1e-16), (20_000,), np.random.default_rng(3)) - np.log(1e-32))
     assert stats.kstest(scaled, stats.levy.cdf).pvalue > FALSE_ALARM  # whose median is 2.198

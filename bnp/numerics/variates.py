@@ -25,6 +25,26 @@ def log_inverse_gaussian(log_a: ArrayLike, size: tuple[int, ...], rng: np.random
 
 
 @jit
+def dirichlet(alpha: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Normalize gamma variables by Marsaglia and Tsang (2000), whose set-up NumPy repeats at every draw."""
+    out, d = np.empty((size, alpha.size)), alpha + (alpha < 1) - 1 / 3
+    c = 1 / np.sqrt(9 * d)
+    for i in range(size):
+        total = 0.0
+        for j in range(alpha.size):
+            while True:
+                x, u = rng.standard_normal(), rng.random()
+                v = (1 + c[j] * x) ** 3
+                if v > 0 and (u < 1 - 0.0331 * x**4 or log(u) < x * x / 2 + d[j] * (1 - v + log(v))):
+                    break
+            out[i, j] = d[j] * v * (exp(-rng.standard_exponential() / alpha[j]) if alpha[j] < 1 else 1.0)
+            total += out[i, j]
+        for j in range(alpha.size):
+            out[i, j] *= 1 / total
+    return out
+
+
+@jit
 def poisson(mean: float, rng: np.random.Generator) -> float:
     """Draw a Poisson count; a huge mean, where NumPy's test rounds badly, is first cut by a waiting time."""
     count = 0.0
