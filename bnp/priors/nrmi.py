@@ -72,6 +72,8 @@ class NRMI(Prior):
         return integrate.panels(self._table(counts), 0.0, -inf, -inf, inf)[0]
 
     def _log_eppf(self, counts: Ints) -> float:
+        if counts.size > 10_000 and (simplest := self._simplest()) is not self:
+            return simplest._log_eppf(counts)  # terms of size k log k, which can cancel here, do not arise there
         *others, largest = np.sort(counts)
         factorials = log_rising(1, np.subtract(others, 1)).sum() - log_rising(largest, counts.sum() - largest)
         return self._log_normalizer(counts) + factorials
@@ -85,7 +87,7 @@ class NRMI(Prior):
         return np.append(join[which], self.crm.theta * (weights @ np.exp(moments[:, 0])))
 
     def _simplest(self) -> Prior:
-        """Return the same law as an NGG, if it is one: its samplers need no table."""
+        """Return the same law as an NGG, if it is one: its routes need no table."""
         crm = self.crm
         return NGG(sigma=crm.sigma, theta=crm.theta, tau=crm.tau) if isinstance(crm, GeneralizedGamma) else self
 

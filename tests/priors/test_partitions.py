@@ -111,3 +111,9 @@ def test_weights_that_underflow_are_refused_when_used():
     prior = GibbsPrior(sigma=0, log_v=lambda n, k: np.log(2.0**k / special.poch(2, n)))
     with pytest.raises(ValueError, match="underflows"):
         prior.predictive([200, 3])
+
+
+def test_a_near_certain_partition_into_singletons_keeps_its_digits():
+    given, n = {"theta": 1e6, "sigma": 0.999, "tau": 1e8}, 100_000
+    for prior in (NGG(**given), NRMI(bnp.GeneralizedGamma(**given))):
+        assert oracles.log_error(prior.log_eppf(np.ones(n)), oracles.ngg_log_v(n=n, k=n, **given)) < 1e-10
