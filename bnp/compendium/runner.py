@@ -84,7 +84,7 @@ class Run:
     def start(self, stage: Path) -> None:
         """Start papermill, with every output going to the empty folder `stage`."""
         self.stage, self._started = stage, time.monotonic()
-        kernel = {"argv": [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]}
+        kernel = {"argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]}
         write(stage / "kernels/bnp/kernel.json", json.dumps(_METADATA["kernelspec"] | kernel).encode())
         write(stage / "in.ipynb", self.source.read_bytes())
         write(stage / "parameters.yaml", yaml.safe_dump(self.parameters).encode())
