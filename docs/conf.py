@@ -11,14 +11,14 @@ root_doc = "README"
 include_patterns = ["README.md", "notebooks/*.ipynb", "docs/*", "figures/README.md", "bnp/compendium/datasets/*.md"]
 exclude_patterns = [".*", "build", "bnp-output"]
 html_theme, html_title, html_show_copyright = "furo", "The Dirichlet process and its heirs", False
-html_domain_indices = False
+html_domain_indices, html_static_path, html_css_files = False, ["book.css"], ["book.css"]
 myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
 nb_execution_mode, nb_render_markdown_format = "off", "myst"
 autodoc_typehints, autodoc_member_order, napoleon_use_ivar = "none", "bysource", True
 
 _MATHJAX = Path(__file__).parents[1] / "build/node_modules/mathjax/es5/tex-svg-full.js"
 if _MATHJAX.exists():
-    html_static_path, mathjax_path = [str(_MATHJAX)], _MATHJAX.name
+    html_static_path, mathjax_path = [*html_static_path, str(_MATHJAX)], _MATHJAX.name
 
 _CONTENTS = """
 ```{toctree}

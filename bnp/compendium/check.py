@@ -36,7 +36,7 @@ def _worst(badness: ArrayLike, routes: Routes, *arrays: ArrayLike) -> tuple[str,
     badness, *broadcast = np.broadcast_arrays(badness, *arrays)
     values = [float(array.flat[badness.argmax()]) for array in broadcast]
     among = f" (worst of {badness.size:,})" if badness.size > 1 else ""
-    return f"{routes[0]} {values[0]:.10g}, {routes[1]} {values[1]:.10g}{among}", values
+    return f"{routes[0]}: {values[0]:.10g}; {routes[1]}: {values[1]:.10g}{among}", values
 
 
 def close(
