@@ -22,7 +22,8 @@ def _log_joint(crm: CRM, sizes: ArrayLike, repeats: ArrayLike, log_u: Floats) ->
 
 
 @lru_cache(maxsize=256)
-def _latent(crm: CRM, sizes: tuple[int, ...], repeats: tuple[int, ...]) -> tabulate.Table:
+def _latent(identity: int, crm: CRM, sizes: tuple[int, ...], repeats: tuple[int, ...]) -> tabulate.Table:
+    """Remember tables by the measure's identity: equal ones differ if log_rho reads a variable that has changed."""
     return tabulate.around_modes(partial(_log_joint, crm, sizes, repeats))
 
 
@@ -66,7 +67,8 @@ class NRMI(Prior):
         return sizes
 
     def _table(self, counts: Ints) -> tabulate.Table:
-        return _latent(self.crm, *(tuple(part.tolist()) for part in np.unique(counts, return_counts=True)))
+        sizes, repeats = (tuple(part.tolist()) for part in np.unique(counts, return_counts=True))
+        return _latent(id(self.crm), self.crm, sizes, repeats)
 
     def _log_normalizer(self, counts: Ints) -> float:
         return integrate.panels(self._table(counts), 0.0, -inf, -inf, inf)[0]

@@ -117,3 +117,11 @@ def test_a_near_certain_partition_into_singletons_keeps_its_digits():
     given, n = {"theta": 1e6, "sigma": 0.999, "tau": 1e8}, 100_000
     for prior in (NGG(**given), NRMI(bnp.GeneralizedGamma(**given))):
         assert oracles.log_error(prior.log_eppf(np.ones(n)), oracles.ngg_log_v(n=n, k=n, **given)) < 1e-10
+
+
+def test_a_density_that_reads_a_changed_variable_gives_a_new_prior():
+    def log_rho(s):
+        return -(1 + sigma) * np.log(s)
+
+    for sigma in (0.3, 0.6):
+        assert NRMI(bnp.CRM(log_rho)).tie_probability() == pytest.approx(1 - sigma, rel=1e-9)
