@@ -160,7 +160,8 @@ def costs() -> None:
         )
         calls = [
             lambda fit=fit, grid=grid: fit.resume(1, progress=False).density(grid),
-            *(getattr(fit, name) for name in names[1:]),
+            *(getattr(fit, name) for name in names[1:-1]),
+            lambda fit=fit: bnp.mixture.diagnostics.summarize(fit.trace),  # a fit remembers its summary
         ]
         shares = [
             f"{seconds(call) / spent:.2f}" if n <= 10_000 or name != "coclustering" else "refused"

@@ -152,6 +152,10 @@ class MixtureFit:
 
     def summary(self) -> "pd.DataFrame":
         """Tabulate each trace's mean, spread, Monte Carlo error, effective sample size, R-hat and verdict."""
+        return self._summary.copy()
+
+    @cached_property
+    def _summary(self) -> "pd.DataFrame":
         self._drawn()
         return diagnostics.summarize(self.trace)
 

@@ -89,6 +89,8 @@ def fit_mixture(
     weights = urn.describe(prior, dict(learn or {}), n)
     model = sampler.Model(kernel, statistics, alone, constants, weights, sampler.Schedule.for_size(n))
 
+    scaled = z[order] - np.median(z, axis=0)  # so that every column counts in the chains' first clusters
+    scaled /= np.abs(scaled).mean(axis=0)
     *generators, later = spawn(rng, chains + 1)
     fit = MixtureFit(
         prior=prior,
@@ -99,7 +101,7 @@ def fit_mixture(
         _position=np.argsort(order),
         _log_base=kernel.log_base(z - origin) + log_jacobian,
         _model=model,
-        _states=[sampler.start(model, prior, z[order], i, burn, generator) for i, generator in enumerate(generators)],
+        _states=[sampler.start(model, prior, scaled, i, burn, generator) for i, generator in enumerate(generators)],
         _records=[sampler.Record(np.empty((0, len(sampler.TRACE))), {}, {})] * chains,
         _seed=int(later.integers(2**63)),
     )

@@ -75,7 +75,7 @@ def log_marginals(marginal: moves.Marginal, constants: Floats, statistics: Float
 
 def start(model: Model, prior: Any, z: Floats, chain: int, burn: int, rng: np.random.Generator) -> State:
     """Start a chain with each point at the nearest of some random centres: one, a few or many, by its number."""
-    opens, z = model.urn.opens, (z - np.median(z, axis=0)) / np.abs(z - np.median(z, axis=0)).mean(axis=0)
+    opens = model.urn.opens
     most = np.argmin(opens > 0) if opens.size > 1 else len(z)
     centres = z[rng.choice(len(z), min(_FIRST_CLUSTERS[chain % 4], most), replace=False)]
     _, labels, counts = np.unique(scipy.cluster.vq.vq(z, centres)[0], return_inverse=True, return_counts=True)
