@@ -11,7 +11,7 @@ from bnp.base import Floats, Ints
 from bnp.mixture import record
 from bnp.mixture.data import Labels
 from bnp.mixture.model import Model, Schedule
-from bnp.mixture.moves import atoms, births, clusters
+from bnp.mixture.moves import atoms, births, clusters, overrelax
 from bnp.mixture.moves.clusters import Clusters
 from bnp.mixture.moves.parameters import Learned, set_and_weigh, slice_sample
 from bnp.mixture.moves.peel import peel
@@ -43,15 +43,18 @@ def redraw_parameters(
     steps: Steps,
     learned: Learned,
     positions: Floats,
-    with_urn: bool,
+    schedule: Schedule,
+    t: int,
     rng: np.random.Generator,
 ) -> None:
     """Redraw the jumps, the learned scalars and the kernel's own hyperparameters."""
     k = c.used[0]
     for j in range(k):
-        c.log_jumps[j] = steps.redraw_jump(c.numbers, c.sums[j, 0], c.log_jumps[j], rng)
+        c.log_jumps[j] = steps.redraw_jump(
+            c.numbers, c.sums[j, 0], c.log_jumps[j], schedule.overshoot, rng
+        )
     for which in range(positions.size):
-        if with_urn or learned.of_kernel[which]:
+        if t % schedule.urn_period == 0 or learned.of_kernel[which]:
             positions[which] = slice_sample(c, steps, learned, which, positions[which], rng)
     steps.update(c.constants, c.sums[:k], rng)
 
@@ -113,12 +116,19 @@ def move_atoms(
 ) -> float:
     """Make the move in which the labels are summed out, and return the deviance before it."""
     first_point = int64(rng.random() * c.labels.size)
-    k = atoms.draw_atoms(c, steps, room, first_point, rng)
+    k = c.used[0]
+    atoms.find_anchors(c, room, first_point)
+    overrelax.draw_atoms(c, steps, room, schedule.overshoot, rng)
     deviance = -2 * atoms.weigh_points(room, k)
     if schedule.allocates:
+        if schedule.overshoot:
+            overrelax.turn_uniforms(c, room, first_point, rng)
+        else:
+            for i in range(room.uniforms.size):
+                room.uniforms[i] = rng.random()
         if schedule.births:
             k = births.sweep(c, steps, room, k, rng)
-        atoms.allocate(c, room, k, first_point, rng)
+        atoms.allocate(c, room, k, first_point)
     return deviance
 
 
@@ -141,18 +151,19 @@ def iterate(
     `done` says how far the work has come, so that it can go on with more space.
     """
     values, lower, upper = intervals
+    if not done[HALFWAY]:
+        clusters.recount(c)
     while done[DRAWS] < len(out.trace):
         draw = done[DRAWS]
         t = first + draw
         if not done[HALFWAY]:
             if done[ROWS] + c.used[0] > len(out.clusters):
                 return
-            clusters.recount(c)
             if t == 0:
                 for which in range(positions.size):
                     set_and_weigh(c, steps, learned, which, positions[which])
             for _ in range(WARM_UP if t == 0 else 1):
-                redraw_parameters(c, steps, learned, positions, t % schedule.urn_period == 0, rng)
+                redraw_parameters(c, steps, learned, positions, schedule, t, rng)
 
             note(c, learned, out.trace[draw])
             if done[KEPT] < out.kept.size and out.kept[done[KEPT]] == draw:
@@ -170,6 +181,9 @@ def iterate(
         out.trace[draw, record.DEVIANCE] = move_atoms(c, room, steps, schedule, rng)
         if schedule.allocates and t % schedule.impute_period == 0:
             steps.impute(c.constants, c.sums, c.labels, lower, upper, c.statistics, rng)
+        clusters.recount(c)
+        if schedule.allocates and len(c.noise):
+            overrelax.keep_noise(c, steps, room, rng)
         done[DRAWS] += 1
 
 
@@ -191,12 +205,15 @@ def working_state(model: Model, state: State) -> Clusters:
         used=np.array([state.log_jumps.size]),
         sums=np.empty((slots, p)),
         log_jumps=np.empty(slots),
+        noise=np.empty((slots if model.kernel.overrelaxes else 0, p)),
+        noisy=np.array([len(state.noise)]),
         marginals=np.empty(slots),
         weights=np.empty(slots),
         trial=np.empty(p),
         members=np.empty(n, np.int32),
     )
     c.log_jumps[: state.log_jumps.size] = state.log_jumps
+    c.noise[: len(state.noise)] = state.noise
     set_hyperparameters(model.steps, c.constants, state.hyperparameters)
     return c
 
@@ -264,6 +281,7 @@ def advance(
 
     state.iteration += iterations
     state.log_jumps = c.log_jumps[: c.used[0]].copy()
+    state.noise = c.noise[: c.noisy[0]].copy()
     state.hyperparameters = c.constants[: state.hyperparameters.size].copy()
     state.variables = c.numbers[:SIZE].copy()
     if model.imputes:

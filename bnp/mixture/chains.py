@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bnp.mixture import record
 from bnp.mixture.chain import advance
+from bnp.mixture.first_use import compile_side_by_side
 from bnp.mixture.model import Model
 from bnp.mixture.record import Record
 from bnp.mixture.state import State
@@ -52,6 +53,12 @@ def _joined(states: list[State], rounds: list[Round], burn: int) -> Chains:
     return Chains(states, [record.join(list(records)) for records in by_chain], burn)
 
 
+def _wait_to_start(futures: list[Future], bar: Any) -> None:
+    while wait(futures, timeout=1).not_done:
+        bar.set_description("starting (compiling, if this is the first fit)", refresh=False)
+        bar.update(0)
+
+
 def run(
     model: Model, chains: Chains, draws: int, executor: Executor | None, progress: bool
 ) -> Iterator[Callable[[], Chains]]:
@@ -69,11 +76,13 @@ def run(
     length = max(1, min(200_000 // (n * p), 2000))
     rounds = [Round(burn, records)]
     strides = (1, 1)
-    pool = executor or ThreadPoolExecutor(min(len(states), os.cpu_count() or 1))
+    pool = executor or ThreadPoolExecutor(min(len(states), os.process_cpu_count() or 1))
     hidden = {} if progress else {"disable": True}
     bar = tqdm(total=burn + draws, initial=now, delay=2, leave=False, miniters=0, **hidden)
     futures = []
     try:
+        if not executor:
+            _wait_to_start([pool.submit(compile_side_by_side, model)], bar)
         while now < burn + draws:
             iterations = min(length, (burn if now < burn else burn + draws) - now)
             wider = record.strides(now + iterations - burn, len(states), p, entries)
@@ -82,9 +91,8 @@ def run(
                 rounds = [one.thinned(strides) for one in rounds]
             began = time.monotonic()
             futures = [pool.submit(advance, model, s, iterations, burn, strides) for s in states]
-            while not executor and now == 0 and wait(futures, timeout=1).not_done:
-                bar.set_description("starting (compiling, if this is the first fit)", refresh=False)
-                bar.update(0)
+            if not executor and now == 0:
+                _wait_to_start(futures, bar)
             results = [future.result() for future in futures]
             elapsed = time.monotonic() - began
 

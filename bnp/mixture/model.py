@@ -24,6 +24,7 @@ class Schedule(NamedTuple):
     births: bool  # a sweep of births and deaths
     reseats: float
     early_reseats: float  # more of them at first, which fade over some hundred iterations
+    overshoot: float  # of `overrelax`; with 0, every draw is made afresh
     deal_size: float = inf  # a split or a merger of more points is tried less often
     urn_period: int = 1
     impute_period: int = 1
@@ -36,7 +37,7 @@ class Schedule(NamedTuple):
         several = n > 1
         # Splits are needed where births are seldom lucky: in several columns, or among clusters of
         # learned widths. But a deal costs d^2 or more a point, and finding its points costs n.
-        need = min(n * d**2 / 100, 8) if adaptive else 0.8 * (d > 1)
+        need = min(min(n / 100, 2) * d**2, 8) if adaptive else 0.8 * (d > 1)
         split_merges = 0.03 + need * min(25 / d**2, 1) * min(2000 / n, 1)
         only_rounded = (data.upper - data.lower <= 1.001 * data.precision).all()
         return cls(
@@ -46,8 +47,9 @@ class Schedule(NamedTuple):
             births=several,
             reseats=0.004 if adaptive else 0.0005,
             early_reseats=0.3 if adaptive else 0.02,
+            overshoot=0.85 if adaptive else 0.6,
             urn_period=urn_period,
-            impute_period=4 if only_rounded and d > 1 else 1,
+            impute_period=min(2 * d, 4) if only_rounded else 1,
         )
 
 

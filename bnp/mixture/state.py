@@ -21,6 +21,7 @@ class State:
 
     labels: Labels
     log_jumps: Floats
+    noise: Floats  # (slots, p) see `overrelax`
     imputed: Floats  # (n, d) less the origin, or empty
     hyperparameters: Floats  # the first of the kernel's constants
     variables: Floats  # the first of the urn's numbers
@@ -78,6 +79,7 @@ def start(model: Model, chain: int, rng: np.random.Generator) -> State:
     return State(
         labels,
         log_jumps,
+        np.empty((0, len(model.statistics))),
         imputed,
         hyperparameters,
         numbers[:SIZE],

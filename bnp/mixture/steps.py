@@ -27,6 +27,8 @@ class Steps(NamedTuple):
 
     log_marginal: Any
     draw: Any
+    to_noise: Any
+    from_noise: Any
     refresh: Any
     update: Any
     leap: Any
@@ -40,6 +42,8 @@ class Steps(NamedTuple):
 _SIGNATURES = Steps(
     log_marginal=_number(_row, _row),
     draw=numba.void(_row, _row, _rng, _row),
+    to_noise=numba.void(_row, _row, _rng, _row),
+    from_noise=numba.void(_row, _row, _rng, _row),
     refresh=numba.void(_row),
     update=numba.void(_row, _table, _rng),
     leap=_number(_row, _rng),
@@ -47,7 +51,7 @@ _SIGNATURES = Steps(
     log_opening=_number(_row, _number),
     log_density=_number(_row, _number),
     log_departure=_number(_row, _number),
-    redraw_jump=_number(_row, _number, _number, _rng),
+    redraw_jump=_number(_row, _number, _number, _number, _rng),
 )
 
 
@@ -67,6 +71,8 @@ def compile_steps(kernel: Kernel, urn: Urn, fit: str, imputes: bool) -> Steps:
     }
     if not imputes:
         functions["impute"] = Kernel.impute
+    if not kernel.overrelaxes:
+        functions |= {"to_noise": Kernel.to_noise, "from_noise": Kernel.from_noise}
     owners = ["" if is_ours(one) else fit for one in functions.values()]
     return Steps(*map(_compile, functions.values(), Steps._fields, owners))
 

@@ -1,8 +1,8 @@
 """A fit as one ``.npz`` file of plain arrays, with a JSON header and no pickle.
 
-Version 1 holds what cannot be derived: the data's intervals, the model's description, the
+It holds what cannot be derived: the data's intervals, the model's description, the
 tabulated laws of what is learned, and each chain's state and record under the names of their
-fields. The header's "version" changes whenever one of those does.
+fields. The header's "version" changes whenever one of those does. Version 1 had no "noise".
 """
 
 import json
@@ -32,7 +32,7 @@ from bnp.mixture.support import Support
 from bnp.priors import NGG, NRMI, DirichletProcess, PitmanYor, Prior
 
 FORMAT = "bnp mixture fit"
-VERSION = 1
+VERSION = 2
 
 #: The classes that a file can describe, with the arguments that build them.
 _ARGUMENTS: dict[type, tuple[str, ...]] = {
@@ -155,6 +155,9 @@ def _read_chains(header: dict[str, Any], arrays: dict[str, Any]) -> Chains:
     for i, saved in enumerate(header["generators"]):
         rng = np.random.Generator(np.random.SFC64())
         rng.bit_generator.state = saved | {"state": {"state": np.uint64(saved["state"]["state"])}}
+        if header["version"] == 1:
+            p = arrays[f"record {i} clusters"].shape[1] - 1
+            arrays[f"state {i} noise"] = np.empty((0, p))
         parts = {name: arrays[f"state {i} {name}"] for name in _STATE_ARRAYS}
         states.append(State(**parts, iteration=header["iteration"], rng=rng))
         records.append(Record(*(arrays[f"record {i} {name}"] for name in Record._fields)))

@@ -4,13 +4,15 @@ References
 ----------
 Devroye (1986), Non-Uniform Random Variate Generation, sections 7.2 (log-concave densities),
 9.3 (gamma) and 10.3 (Poisson).
+Marsaglia and Tsang (2000), A simple method for generating gamma variables, ACM Transactions on
+Mathematical Software 26.
 Robert (1995), Simulation of truncated normal variables, Statistics and Computing 5.
 Michael, Schucany and Haas (1976), Generating random variates using transformations with multiple
 roots, The American Statistician 30.
 """
 
 from collections.abc import Callable
-from math import exp, log, sqrt
+from math import exp, expm1, log, log1p, sqrt
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,47 @@ def one_log_gamma(shape: float, rng: np.random.Generator) -> float:
     if shape >= 1:
         return log(rng.standard_gamma(shape))
     return log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
+
+
+@inner
+def _is_accepted(z: float, shape: float, rng: np.random.Generator) -> bool:
+    """Test a normal variable, as Marsaglia and Tsang do before they make a gamma one of it."""
+    if shape < 1:
+        return False
+    d = shape - 1 / 3
+    t = z / sqrt(9 * d)
+    return t > -1 and 3 * d * (log1p(t) - t + t * t / 2 - t**3 / 3) > -rng.standard_exponential()
+
+
+@inner
+def normal_to_log_gamma(z: float, shape: float, rng: np.random.Generator) -> float:
+    """Turn a standard normal variable into the log of a gamma one, which mostly grows with it.
+
+    It is a rejection sampler whose first trial is z, so it needs no quantile to be exact.
+    """
+    if not _is_accepted(z, shape, rng):
+        return one_log_gamma(shape, rng)
+    d = shape - 1 / 3
+    return log(d) + 3 * log1p(z / sqrt(9 * d))
+
+
+@inner
+def log_gamma_to_normal(log_x: float, shape: float, rng: np.random.Generator) -> float:
+    """Draw the first trial of `normal_to_log_gamma`, given its result.
+
+    Whether that trial failed is independent of the result, so a new trial decides it.
+    """
+    z = rng.standard_normal()
+    if not _is_accepted(z, shape, rng):
+        return z
+    d = shape - 1 / 3
+    return sqrt(9 * d) * expm1((log_x - log(d)) / 3)
+
+
+@inner
+def overshoot(z: float, by: float, rng: np.random.Generator) -> float:
+    """Draw a standard normal variable whose correlation with z is minus `by`."""
+    return sqrt(1 - by * by) * rng.standard_normal() - by * z
 
 
 @inner

@@ -1,6 +1,7 @@
 """Loops that a compiler can turn into vector instructions, which it cannot do with libm's calls."""
 
 from math import inf, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,19 @@ from bnp.numerics.compiler import tiny, vectorized
 
 #: Long arrays are worked through so many entries at a time, which stay in the fastest cache.
 CHUNK = 512
+#: The bytes in a line of that cache. A register that straddles two lines costs two reads.
+LINE = 64
 
 single = np.float32
+
+
+def aligned_rows(rows: int, length: int, dtype: type = np.float64) -> NDArray[Any]:
+    """Allocate rows of at least this length, each of which starts on a line of the cache."""
+    item = np.dtype(dtype).itemsize
+    padded = length + -length % (LINE // item)
+    space: NDArray[Any] = np.empty(rows * padded + LINE, dtype)
+    start = -space.ctypes.data % LINE // item
+    return space[start : start + rows * padded].reshape(rows, padded)
 
 
 @tiny

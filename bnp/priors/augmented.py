@@ -29,7 +29,12 @@ from bnp.numerics import integrate
 from bnp.numerics.compiler import jit, lean
 from bnp.numerics.scalars import softplus
 from bnp.numerics.tabulate import Table, height
-from bnp.numerics.variates import one_log_gamma
+from bnp.numerics.variates import (
+    log_gamma_to_normal,
+    normal_to_log_gamma,
+    one_log_gamma,
+    overshoot,
+)
 from bnp.priors import weights
 
 #: The places in an urn's `numbers`. Those from REST on never change, and are the family's own.
@@ -41,9 +46,13 @@ def no_term(numbers: Floats, x: float) -> float:
     return 0.0
 
 
-def gamma_jump(numbers: Floats, size: float, log_jump: float, rng: np.random.Generator) -> float:
-    """Draw log J given a cluster's size, when r = 1."""
-    return one_log_gamma(size - numbers[SIGMA], rng)
+def gamma_jump(
+    numbers: Floats, size: float, log_jump: float, by: float, rng: np.random.Generator
+) -> float:
+    """Redraw log J given a cluster's size, when r = 1."""
+    shape = size - numbers[SIGMA]
+    z = log_gamma_to_normal(log_jump, shape, rng)
+    return normal_to_log_gamma(overshoot(z, by, rng), shape, rng)
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,8 @@ class Urn:
     log_departure : callable
         ``(numbers, log_jump)`` gives log r(J).
     redraw_jump : callable
-        ``(numbers, size, log_jump, rng)`` returns another log J, and keeps its law given the size.
+        ``(numbers, size, log_jump, by, rng)`` returns another log J, and keeps its law given the
+        size. It may aim at the correlation ``-by`` with the old one.
     domains : dict
         For "sigma" or "theta", if it can be learned, the ends of its domain.
     latent_width : float
@@ -202,7 +212,9 @@ def _levy_departure(numbers: Floats, log_jump: float) -> float:
     return _log_r(numbers, log_jump)
 
 
-def _levy_jump(numbers: Floats, size: float, log_jump: float, rng: np.random.Generator) -> float:
+def _levy_jump(
+    numbers: Floats, size: float, log_jump: float, by: float, rng: np.random.Generator
+) -> float:
     """Make two Metropolis steps: a draw as if r were 1, then a small step for when it is not."""
     shape = size - numbers[SIGMA]
     log_r = _log_r(numbers, log_jump)

@@ -14,7 +14,7 @@ from scipy import stats
 
 import bnp
 from bnp.mixture import chain
-from bnp.priors.augmented import SIZE, THETA, Urn
+from bnp.priors.augmented import SIGMA, SIZE, THETA, Urn
 from tests import models, oracles
 
 BOUNDED = bnp.CRM(lambda s: -1.3 * np.log(s) + np.log1p(-s / 2), theta=0.7, upper=1)
@@ -29,6 +29,7 @@ ALL_MOVES = {
     "births": True,
     "allocates": True,
     "reseats": 0.5,
+    "overshoot": 0.85,
 }
 
 Y = np.array([[-1.5, 0.2, 1], [-0.5, -1, 0.3], [0.4, 0.9, -0.8], [0.9, 0.1, 0], [2.2, 1.6, 0.5]])
@@ -160,9 +161,11 @@ class Chain:
         self.model = dataclasses.replace(self.model, schedule=schedule)
 
     def put(self, labels):
-        """Go to a partition. Under a prior of Gibbs type, the next step draws its jumps afresh."""
+        """Go to a partition, with the jumps that it would have under a prior of Gibbs type."""
+        shapes = np.bincount(labels) - self.model.urn.numbers[SIGMA]
+        self.state.noise = self.state.noise[:0]
         self.state.labels[:] = labels[self.model.order]
-        self.state.log_jumps = np.zeros(labels.max() + 1)
+        self.state.log_jumps = np.log(self.state.rng.gamma(shapes))
 
     @property
     def labels(self):

@@ -25,6 +25,7 @@ MOVES = {
     "split-merge": {"split_merges": 8.0, "deal_size": 2.5},
     "peel": {"peels": 30},
     "births and deaths": {"births": True, "allocates": True},
+    "births, overrelaxed": {"births": True, "allocates": True, "overshoot": 0.9},
     "reseat": {"reseats": 1.0},
     "all": ALL_MOVES,
 }
@@ -52,12 +53,15 @@ def test_each_move_reaches_the_exact_posterior_and_not_a_nearby_one(name, kernel
         assert oracles.agreement(labels[::10], exact) > FALSE_ALARM
 
 
+@pytest.mark.parametrize(("kernel", "overshoot"), [("multivariate", 0.0), ("normal", 0.9)])
 @pytest.mark.parametrize("name", ["PY", "three atoms", "a user's weights"])
-def test_the_allocation_alone_reaches_the_exact_posterior_given_the_number_of_clusters(name):
-    chain = chain_with(name, "multivariate", {"allocates": True})
+def test_the_allocation_alone_reaches_the_exact_posterior_given_the_number_of_clusters(
+    name, kernel, overshoot
+):
+    chain = chain_with(name, kernel, {"allocates": True, "overshoot": overshoot})
     chain.put(np.array([0, 1, 2, 0, 0]))
     labels = chain.partitions(200_000)
-    exact = posterior(name, "multivariate") * (CLUSTERS == 3)
+    exact = posterior(name, kernel) * (CLUSTERS == 3)
     singletons = np.array([oracles.sizes(row).count(1) for row in PARTITIONS])
     assert oracles.chain_agreement(labels, exact) > FALSE_ALARM
     assert oracles.chain_agreement(labels, exact * 1.5**singletons) < FALSE_ALARM
@@ -99,6 +103,7 @@ def test_a_flat_likelihood_gives_back_the_prior_at_sizes_that_span_many_chunks(n
         (bnp.PitmanYor(sigma=0.2, theta=0.5), 600, {"births": True, "allocates": True}, 10_000),
         (bnp.PitmanYor(sigma=0.6, theta=8), 600, {"births": True, "allocates": True}, 3000),
         (bnp.DirichletProcess(theta=1), 2500, {"births": True, "allocates": True}, 6000),
+        (bnp.PitmanYor(sigma=0.2, theta=0.5), 600, MOVES["births, overrelaxed"], 10_000),
         (bnp.PitmanYor(sigma=0.1, theta=0.5), 600, {"reseats": 1.0}, 3000),
         (bnp.DirichletProcess(theta=0.5), 2500, {"reseats": 1.0}, 1000),
     ],

@@ -212,6 +212,25 @@ class Kernel(ABC):
         data.refuse(too_far[:, None] & farthest, why)
         data.refuse(impossible[:, None] & farthest, f"is impossible under {type(self).__name__}")
 
+    # The steps for overrelaxation, which speeds the chain where heavy clusters overlap.
+
+    #: Whether the kernel has the next two steps.
+    overrelaxes = False
+
+    @staticmethod  # noqa: B027
+    def from_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+        """Step: do as `draw` does with `constants`, `sums` and `rng`, from the noise in `eta`.
+
+        On entry, each place of `eta` but the first holds a standard normal variable.
+        """
+
+    @staticmethod  # noqa: B027
+    def to_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+        """Step: undo `from_noise`, given its `constants` and `sums`.
+
+        If `eta` is a posterior draw, it must become standard normal, perhaps with help from `rng`.
+        """
+
     # The steps for hyperparameters and intervals. A kernel that has neither needs none of them.
 
     #: So many of the first constants are hyperparameters, which the chain may change and records.

@@ -36,6 +36,21 @@ class NormalInverseWishart(Gaussian):
         """Draw the precision and the mean."""
         wishart.draw(constants, sums, rng, eta)
 
+    @property
+    def overrelaxes(self) -> bool:  # type: ignore[override]
+        """On the line, unless a subclass draws from a posterior of its own."""
+        return self.dimension == 1 and self.draw is NormalInverseWishart.draw
+
+    @staticmethod
+    def from_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+        """Make the precision and the mean."""
+        wishart.from_noise(constants, sums, rng, eta)
+
+    @staticmethod
+    def to_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+        """Standardize the precision and the mean."""
+        wishart.to_noise(constants, sums, rng, eta)
+
 
 @value
 class MultivariateNormal(NormalInverseWishart):

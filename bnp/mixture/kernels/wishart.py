@@ -13,7 +13,7 @@ References
 Gelman et al. (2013), Bayesian Data Analysis, third edition, section 3.6.
 """
 
-from math import isnan, log, log1p, sqrt
+from math import exp, isnan, log, log1p, sqrt
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from bnp.base import Floats
 from bnp.numerics.compiler import allocating, inline, inner, tiny, uint32
 from bnp.numerics.packed import bartlett_column, factor, packed
 from bnp.numerics.scalars import log_rising
+from bnp.numerics.variates import log_gamma_to_normal, normal_to_log_gamma
 
 DIMENSION, MOST_POINTS, LOG_DET, K0, DF, M0 = range(6)
 #: Where the prior's sums and its pivot lie when d = 1.
@@ -175,16 +176,34 @@ def draw_in_space(constants: Floats, sums: Floats, rng: np.random.Generator, eta
 
 
 @inner
+def from_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+    """On the line, turn the noise for the mean and that for the precision into a component."""
+    k = sums[0] + constants[_LINE_SUMS]
+    log_gamma = normal_to_log_gamma(eta[2], (constants[DF] + sums[0]) / 2, rng)
+    precision = max(2 * exp(log_gamma) / _line_scale(constants, sums), 1e-300)
+    mean = (sums[1] + constants[_LINE_SUMS + 1]) / k + eta[1] / sqrt(k * precision)
+    eta[0] = (log(precision) - precision * mean * mean) / 2
+    eta[1] = precision * mean
+    eta[2] = -precision / 2
+
+
+@inner
+def to_noise(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
+    """Undo `from_noise`."""
+    k = sums[0] + constants[_LINE_SUMS]
+    precision = -2 * eta[2]
+    log_gamma = log(precision * _line_scale(constants, sums) / 2)
+    deviation = eta[1] / precision - (sums[1] + constants[_LINE_SUMS + 1]) / k
+    eta[1] = deviation * sqrt(k * precision)
+    eta[2] = log_gamma_to_normal(log_gamma, (constants[DF] + sums[0]) / 2, rng)
+
+
+@inner
 def draw(constants: Floats, sums: Floats, rng: np.random.Generator, eta: Floats) -> None:
     """Draw a component from the posterior given a cluster."""
     if sums.size > 3:
         draw_in_space(constants, sums, rng, eta)
         return
-    prior = _prior_sums(constants, 1)
-    k = sums[0] + prior[0]
-    precision = 2 * rng.standard_gamma((constants[DF] + sums[0]) / 2) / _line_scale(constants, sums)
-    precision = max(precision, 1e-300)
-    mean = (sums[1] + prior[1]) / k + rng.standard_normal() / sqrt(k * precision)
-    eta[0] = (log(precision) - precision * mean * mean) / 2
-    eta[1] = precision * mean
-    eta[2] = -precision / 2
+    eta[1] = rng.standard_normal()
+    eta[2] = rng.standard_normal()
+    from_noise(constants, sums, rng, eta)

@@ -24,46 +24,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnp.base import Floats, Ints
-from bnp.mixture.moves.clusters import Clusters, draw
-from bnp.mixture.steps import Steps
+from bnp.mixture.moves.clusters import Clusters
 from bnp.numerics.compiler import inner, uint32, vectorized
-from bnp.numerics.vectors import CHUNK, add_up, exponentiate, log_densities, log_product
+from bnp.numerics.vectors import (
+    CHUNK,
+    add_up,
+    aligned_rows,
+    exponentiate,
+    log_densities,
+    log_product,
+)
 
 
 class Atoms(NamedTuple):
-    """The working space. Points are in reading order; `living` lists the atoms' rows."""
+    """The working space. Points are in reading order, and rows may run on past the n of them."""
 
     statistics: Floats  # (p, n), of which the first row is never read
     log_units: Floats  # (n,) the log of each point's unit of density; infinite for an anchor
     totals: Floats  # (n,) S_i in those units; 1 for an anchor
+    uniforms: Floats  # (n,) from which the labels will be drawn
     terms: NDArray[np.float32]  # (rows, n) J_j f_j(y_i) in those units; 0 up to the anchor
     eta: Floats  # (rows, p), with log J_j added to the constant term
     log_jumps: Floats  # (rows,)
     anchors: Ints  # (rows,)
-    living: Ints  # (rows,) the first k are alive, in their anchors' order, and the next are free
+    living: Ints  # (rows,) the rows of the k living atoms, in their anchors' order; then free ones
     scratch: Floats  # (rows + 2, CHUNK)
 
 
 def make_room(p: int, n: int, rows: int) -> Atoms:
     """Allocate the working space for so many atoms. The memory of unused rows is never touched."""
+    log_units, totals, uniforms = aligned_rows(3, n)[:, :n]
     return Atoms(
-        statistics=np.empty((p, n)),
-        log_units=np.empty(n),
-        totals=np.empty(n),
-        terms=np.empty((rows, n), np.float32),
+        statistics=aligned_rows(p, n),
+        log_units=log_units,
+        totals=totals,
+        uniforms=uniforms,
+        terms=aligned_rows(rows, n, np.float32),
         eta=np.empty((rows, p)),
         log_jumps=np.empty(rows),
         anchors=np.empty(rows, np.int64),
         living=np.empty(rows, np.int64),
-        scratch=np.empty((rows + 2, CHUNK)),
+        scratch=aligned_rows(rows + 2, CHUNK),
     )
 
 
 @inner
-def draw_atoms(
-    c: Clusters, steps: Steps, atoms: Atoms, start: int, rng: np.random.Generator
-) -> int:
-    """Read the points from `start`, find the anchors, draw the parameters, and return k."""
+def find_anchors(c: Clusters, atoms: Atoms, start: int) -> None:
+    """Read the points from `start`, and find each cluster's first."""
     p, n = c.statistics.shape
     for q in range(1, p):
         rotate(c.statistics[q], start, atoms.statistics[q])
@@ -81,12 +88,6 @@ def draw_atoms(
             found += 1
         position += 1
 
-    for j in range(k):
-        draw(c, steps, j, atoms.eta[j], rng)
-        atoms.log_jumps[j] = c.log_jumps[j]
-        atoms.eta[j, 0] += c.log_jumps[j]
-    return k
-
 
 @vectorized
 def rotate(source: Floats, start: int, out: Floats) -> None:
@@ -95,7 +96,7 @@ def rotate(source: Floats, start: int, out: Floats) -> None:
     for i in range(head.size):
         out[i] = head[i]
     tail = out[head.size :]
-    for i in range(tail.size):
+    for i in range(start):
         tail[i] = source[i]
 
 
@@ -149,8 +150,8 @@ def hold(atoms: Atoms, k: int, point: int) -> None:
 
 
 @vectorized
-def allocate(c: Clusters, atoms: Atoms, k: int, start: int, rng: np.random.Generator) -> None:
-    """Draw every label given the atoms. Slot j is then the j-th living atom; its sums are stale."""
+def allocate(c: Clusters, atoms: Atoms, k: int, start: int) -> None:
+    """Read every label off its uniform. Slot j is then the j-th living atom; its sums are stale."""
     n = c.labels.size
     first = 0
     while first < n:
@@ -158,9 +159,9 @@ def allocate(c: Clusters, atoms: Atoms, k: int, start: int, rng: np.random.Gener
         size = min(CHUNK, n - first, n - point)
         labels = c.labels[point : point + size]
         totals = atoms.totals[first : first + size]
-        left = atoms.scratch[0, :size]
+        left = atoms.uniforms[first : first + size]
         for i in range(size):
-            left[i] = rng.random() * totals[i]
+            left[i] *= totals[i]
         for i in range(size):
             labels[i] = 0
         for place in range(k - 1):

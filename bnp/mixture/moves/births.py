@@ -120,7 +120,7 @@ def _add_terms(atoms: Atoms, j: int, sign: float) -> None:
     """Add atom j's terms to the totals, or take them out."""
     terms = atoms.terms[j, atoms.anchors[j] + 1 :]
     totals = atoms.totals[atoms.anchors[j] + 1 :]
-    for i in range(terms.size):
+    for i in range(totals.size):
         totals[i] += sign * terms[i]
 
 

@@ -27,6 +27,8 @@ class Clusters(NamedTuple):
     used: Ints
     sums: Floats  # (slots, p); the first column is the size
     log_jumps: Floats  # (slots,)
+    noise: Floats  # (slots, p) for `overrelax`, in the first `noisy[0]` slots
+    noisy: Ints
     marginals: Floats  # (slots,) log m(C_j), kept by the moves that need it
     weights: Floats  # (slots,) scratch space
     trial: Floats  # (p,) scratch space
@@ -55,11 +57,17 @@ def marginal_with(c: Clusters, steps: Steps, j: int, i: int) -> float:
     return steps.log_marginal(c.constants, c.trial)
 
 
+@tiny
+def load(c: Clusters, j: int) -> None:
+    """Copy the sums of slot j to `c.trial`, where a kernel's step may overwrite them."""
+    for q in range(c.trial.size):
+        c.trial[q] = c.sums[j, q]
+
+
 @inner
 def marginal(c: Clusters, steps: Steps, j: int) -> float:
     """Return the log marginal likelihood of slot j."""
-    for q in range(c.trial.size):
-        c.trial[q] = c.sums[j, q]
+    load(c, j)
     return steps.log_marginal(c.constants, c.trial)
 
 
@@ -104,8 +112,7 @@ def merge(c: Clusters, kept: int, lost: int) -> None:
 @inner
 def draw(c: Clusters, steps: Steps, j: int, eta: Floats, rng: np.random.Generator) -> None:
     """Draw a parameter from the posterior given slot j."""
-    for q in range(c.trial.size):
-        c.trial[q] = c.sums[j, q]
+    load(c, j)
     steps.draw(c.constants, c.trial, rng, eta)
 
 
