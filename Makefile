@@ -32,7 +32,7 @@ lab: $(ENV)
 	PATH="$(abspath $(BIN)):$$PATH" jupyter lab notebooks/00_start_here.ipynb
 
 lock:
-	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+	uv pip compile -q pyproject.toml --all-extras --upgrade --universal --python-version 3.14 --no-annotate \
 		--custom-compile-command "make lock" -o requirements.lock
 
 clean:
@@ -42,8 +42,8 @@ clean:
 build/node_modules/mathjax:
 	-npm install --silent --no-save --prefix build mathjax@3.2.2
 
-.venv/.installed: requirements.lock pyproject.toml
-	$(PYTHON) -c "import sys; sys.exit('Python 3.11 or newer is needed: set PYTHON.' if sys.version_info < (3, 11) else 0)"
+.venv/.installed: requirements.lock pyproject.toml .python-version
+	$(PYTHON) -c "import sys; sys.exit('Python 3.14 or newer is needed: set PYTHON.' if sys.version_info < (3, 14) else 0)"
 	$(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install -q --no-deps -r requirements.lock -e .
 	touch $@

@@ -3,43 +3,43 @@ name: bnp
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11
+  - python>=3.14
   - make
   - pip
-  - arviz-plots>=0.7
-  - arviz-stats>=0.7
-  - attrs>=24.1
-  - beautifulsoup4>=4.13
-  - distributed>=2025.1
-  - hypothesis>=6.120
-  - ipykernel>=7
+  - arviz-plots>=1.3
+  - arviz-stats>=1.3
+  - attrs>=26.1
+  - beautifulsoup4>=4.15
+  - distributed>=2026.8
+  - hypothesis>=6.170
+  - ipykernel>=7.4
   - ipywidgets>=8.1
-  - jupyterlab>=4.3
-  - matplotlib-base>=3.10
-  - mpmath>=1.3
-  - mypy>=1.15
-  - myst-nb>=1.3
-  - nbformat>=5.10
-  - numba>=0.62
-  - numpy>=2.2
-  - numpydoc>=1.8
+  - jupyterlab>=4.6
+  - matplotlib-base>=3.11
+  - mpmath>=1.4
+  - mypy>=1.20
+  - myst-nb>=1.4
+  - nbformat>=5.11
+  - numba>=0.65
+  - numpy>=2.4
+  - numpydoc>=1.10
   - openpyxl>=3.1
-  - pandas>=2.2
-  - papermill>=2.6
-  - psutil>=5.9
-  - pytest-xdist>=3.6
-  - pytest>=9
-  - python-flint>=0.7
-  - pyyaml>=6
-  - ruff>=0.11
-  - scipy>=1.16
+  - pandas>=3.0
+  - papermill>=2.7
+  - psutil>=7.2
+  - pytest-xdist>=3.8
+  - pytest>=9.1
+  - python-flint>=0.8
+  - pyyaml>=6.0
+  - ruff>=0.16
+  - scipy>=1.18
   - seaborn-base>=0.13
-  - sphinx-book-theme>=1.1
+  - sphinx-book-theme>=1.4
   - sphinx-copybutton>=0.5
-  - sphinx>=8
-  - tqdm>=4.66
+  - sphinx>=9.1
+  - tqdm>=4.70
   - pip:
-      - clevercsv>=0.8.3
-      - mpltern>=1.0.4
-      - playwright>=1.50
+      - clevercsv>=0.8.5
+      - mpltern>=1.0.5
+      - playwright>=1.66
       - -e .

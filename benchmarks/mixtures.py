@@ -86,7 +86,7 @@ def _bnpmix(file: Path, method: str, sigma: float, iterations: int, limit: float
     ]
     try:
         output = subprocess.run(command, capture_output=True, check=True, timeout=limit).stdout
-    except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
+    except subprocess.TimeoutExpired, subprocess.CalledProcessError:
         return None
     spent, *clusters = map(float, output.split())
     kept = np.array(clusters[iterations // 10 :])

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Seed: TypeAlias = np.random.Generator | np.random.SeedSequence | int | None
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Seed = np.random.Generator | np.random.SeedSequence | int | None
 
 MAX_ENTRIES = 10**9
 

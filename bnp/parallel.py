@@ -2,22 +2,20 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from bnp.base import Seed, integer, spawn
 
-_Result = TypeVar("_Result")
 
-
-def replicate(
-    simulate: Callable[[np.random.Generator], _Result],
+def replicate[Result](
+    simulate: Callable[[np.random.Generator], Result],
     size: int,
     *,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> list[_Result]:
+) -> list[Result]:
     """Run a simulation with independent generators. A seed gives one result however they run.
 
     Parameters
@@ -48,6 +46,6 @@ def replicate(
     return list(run_all(_run, [simulate] * size, seeds))
 
 
-def _run(simulate: Callable[[np.random.Generator], _Result], seed: Any) -> _Result:
+def _run[Result](simulate: Callable[[np.random.Generator], Result], seed: Any) -> Result:
     """Build the generator in the worker, so that a task that is retried starts afresh."""
     return simulate(np.random.default_rng(seed))

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 import numpy as np
 
-_Class = TypeVar("_Class", bound=type)
 
-
-def value(cls: _Class) -> _Class:
+def value[Class: type](cls: Class) -> Class:
     """Make a class immutable, hashable and equal by the fields that it annotates itself.
 
     Its repr is the call that builds it. The class writes its own ``__init__``, which checks the

@@ -144,7 +144,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     reproduce.add_argument(
         "--jobs",
         type=int,
-        default=min(os.cpu_count() or 1, 6),
+        default=min(os.process_cpu_count() or 1, 6),
         help="notebooks at a time (default: %(default)s)",
     )
     return parser, reproduce

@@ -56,7 +56,7 @@ def _literal(text: str) -> Any:
     text = text.capitalize() if text.lower() in ("true", "false", "none") else text
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return text
 
 

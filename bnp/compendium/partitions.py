@@ -3,14 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from math import exp, factorial, log, prod
-from typing import TypeVar
 
 import scipy.optimize
 
 from bnp.base import integer, real, require
 from bnp.priors.prior import Prior
-
-Family = TypeVar("Family", bound=Prior)
 
 LOG_MASS_LIMIT = 40  # `match_ties` tries masses from exp(-40) to exp(40)
 
@@ -84,7 +81,7 @@ def _decreasing_sizes(n: int, largest: int) -> Iterator[tuple[int, ...]]:
             yield (first, *others)
 
 
-def match_ties(build: Callable[[float], Family], tie_probability: float) -> Family:
+def match_ties[Family: Prior](build: Callable[[float], Family], tie_probability: float) -> Family:
     """Find the member of a family of priors under which two draws tie with a given probability.
 
     Priors so matched give P(A) the same mean and variance, so what differs is their shape.

@@ -10,7 +10,7 @@ Pitman (2006), Combinatorial Stochastic Processes, section 3.2 (size-biased orde
 
 from functools import partial
 from math import inf, lgamma, log
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -142,4 +142,4 @@ class Cells(NamedTuple):
         return np.logaddexp(first, second)
 
 
-View: TypeAlias = Ranked | Cells
+type View = Ranked | Cells

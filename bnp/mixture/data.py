@@ -7,7 +7,7 @@ which the chain imputes a value.
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,7 @@ from bnp.base import Floats, reals, require
 from bnp.mixture import rounding
 from bnp.mixture.support import Support
 
-Labels: TypeAlias = NDArray[np.int32]
+type Labels = NDArray[np.int32]
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 100

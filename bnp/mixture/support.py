@@ -30,7 +30,7 @@ class Support:
         for columns in ([support] * d, support):
             try:
                 low, high = np.transpose([_ends(one) for one in columns])
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 continue
             if low.size == d and (low < high).all():
                 return cls(low, high)

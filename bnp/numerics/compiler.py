@@ -7,15 +7,13 @@ from collections.abc import Callable
 from functools import update_wrapper
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core.registry import CPUDispatcher
 
 from bnp.numerics.pipelines import Apart, Compact, Pipeline
-
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 #: Casts for compiled code. One type of index avoids compiling a callee twice, and an unsigned
 #: index avoids the test for a negative one.
@@ -87,7 +85,7 @@ def cached(
         return decorator(*arguments, **options)(function)
 
 
-def jit(function: _F, **options: Any) -> _F:
+def jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a function on first use, and let threads run it side by side."""
     # An option left unset would be inherited from whichever caller happens to be compiled first.
     explicit: dict[str, Any] = {"fastmath": False, "_nrt": True, "forceinline": False} | options
@@ -97,12 +95,12 @@ def jit(function: _F, **options: Any) -> _F:
     return compiled
 
 
-def inline(function: _F) -> _F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a function into its callers, which lets it take other functions as arguments."""
     return jit(function, inline="always")
 
 
-def lean(function: _F, **options: Any) -> _F:
+def lean[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a hot function that allocates nothing, and so need not count references.
 
     A private one is also inlined.
@@ -111,24 +109,24 @@ def lean(function: _F, **options: Any) -> _F:
     return jit(function, fastmath={"contract"}, _nrt=False, forceinline=private, **options)
 
 
-def inner(function: _F, **options: Any) -> _F:
+def inner[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a lean function that only compiled code may call, as a part of its callers."""
     settings: dict[str, Any] = {"fastmath": {"contract"}, "_nrt": False, "forceinline": False}
     settings |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     settings |= {"pipeline_class": Compact, "no_rewrites": True}
-    return cast(_F, numba.njit(function, **settings | options))
+    return cast(F, numba.njit(function, **settings | options))
 
 
-def vectorized(function: _F, **options: Any) -> _F:
+def vectorized[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile an inner function that has long loops, into vector instructions."""
     return inner(function, pipeline_class=Apart, **options)
 
 
-def allocating(function: _F) -> _F:
+def allocating[F: Callable[..., Any]](function: F) -> F:
     """Compile an inner function that makes arrays."""
     return inner(function, _nrt=True)
 
 
-def tiny(function: _F) -> _F:
+def tiny[F: Callable[..., Any]](function: F) -> F:
     """Compile an inner function into its callers, since a call would cost as much as its work."""
     return inner(function, forceinline=True)

@@ -13,7 +13,6 @@ Trefethen and Weideman (2014), The exponentially convergent trapezoidal rule, SI
 """
 
 from math import exp, expm1, inf, lgamma, log, sqrt
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from bnp.numerics.scalars import log1mexp, log_gamma_excess, log_rising, log_ris
 from bnp.numerics.variates import log_concave
 
 #: sigma, b, n and k.
-Latent: TypeAlias = tuple[float, float, float, float]
+type Latent = tuple[float, float, float, float]
 
 
 @jit
