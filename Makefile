@@ -24,7 +24,7 @@ lint: $(ENV)
 bench: $(ENV)
 	OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/python -m benchmarks $(PARTS)
 
-book: $(ENV) build/node_modules/mathjax
+book: $(ENV) build/node_modules/@mathjax/mathjax-tex-font
 	$(BIN)/sphinx-build -q -E -W --keep-going -c docs -d build/doctrees . build/book
 	@echo "Open build/book/index.html"
 
@@ -38,9 +38,9 @@ lock:
 clean:
 	rm -rf .venv build bnp/__pycache__ bnp/*/__pycache__ bnp/*/*/__pycache__
 
-# Without npm, the book's pages load MathJax from the web instead.
-build/node_modules/mathjax:
-	-npm install --silent --no-save --prefix build mathjax@3.2.2
+# Without npm (of Node.js 26), the book's pages load MathJax from the web instead.
+build/node_modules/@mathjax/mathjax-tex-font:
+	-npm install --silent --no-save --prefix build mathjax@4.1.3 @mathjax/mathjax-tex-font@4.1.3
 
 .venv/.installed: requirements.lock pyproject.toml .python-version
 	$(PYTHON) -c "import sys; sys.exit('Python 3.14 or newer is needed: set PYTHON.' if sys.version_info < (3, 14) else 0)"

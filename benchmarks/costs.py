@@ -180,9 +180,11 @@ def moves() -> None:
         "No births": {"births": False},
         "No split-merge": {"split_merges": 0.0},
         "No peel": {"peels": 0},
+        "No overshoot": {"overshoot": 0.0},
     }
     heading("Effective samples of K per CPU second, at the defaults", "Data", *without)
     tables = {name: (PANEL[name], 25_000) for name in ("galaxies", "thyroid", "crabs")}
+    tables["carat"] = PANEL["carat"], 40_000
     tables["1,000 points in 10 columns"] = data(1000, 10), 10_000
     tables["30,000 points"] = three_groups(30_000), 10_000
     for name, (y, draws) in tables.items():

@@ -281,7 +281,7 @@ class Dirichlet(SimplexLaw):
 
     @cached_property
     def _underflows(self) -> bool:
-        return self.alpha.min() < 0.1
+        return bool(self.alpha.min() < 0.1)
 
     def compute_logpdf(self, y: Floats, alpha: Floats) -> Floats:
         """Measure y against the mean, so that large parameters do not cancel."""

@@ -65,10 +65,16 @@ nb_code_prompt_hide = "Hide the code"
 
 # Checks and DataFrames arrive as HTML, so MathJax must find the dollars in them by itself.
 myst_mathjax_classes = "math|check|text_html"
-mathjax3_config = {"tex": {"inlineMath": [["$", "$"], [r"\(", r"\)"]]}}
-MATHJAX = ROOT / "build/node_modules/mathjax/es5/tex-svg-full.js"
+mathjax4_config = {
+    "tex": {"inlineMath": [["$", "$"], [r"\(", r"\)"]]},
+    "output": {"linebreaks": {"inline": False}},
+    # Screen readers get MathML. MathJax's own speech needs a server, which a book on disk lacks.
+    "options": {"menuOptions": {"settings": {"enrich": False, "assistiveMml": True}}},
+}
+PACKAGES = ROOT / "build/node_modules"
+MATHJAX = PACKAGES / "@mathjax/mathjax-tex-font/tex-mml-svg-mathjax-tex.js"
 if MATHJAX.exists():
-    html_static_path.append(str(MATHJAX))
+    html_static_path += [str(MATHJAX), str(PACKAGES / "mathjax")]  # which has the extensions
     mathjax_path = MATHJAX.name
 
 autodoc_typehints = "none"

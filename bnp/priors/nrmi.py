@@ -156,8 +156,8 @@ class NRMI(Prior):
             return simplest.compute_log_eppf(counts)
         *others, largest = np.sort(counts)
         log_gammas = log_rising(1, np.subtract(others, 1)).sum()
-        log_gammas -= log_rising(largest, counts.sum() - largest)  # Gamma(n) / Gamma(largest)
-        return self._log_normalizer(counts) + log_gammas
+        log_rest = log_rising(largest, counts.sum() - largest)  # Gamma(n) / Gamma(largest)
+        return self._log_normalizer(counts) + float(log_gammas - log_rest)
 
     def compute_predictive(self, counts: Ints) -> Floats:
         """Average over U_n the weights u kappa_(m + 1) / kappa_m and theta u kappa_1."""
