@@ -49,7 +49,7 @@ class Schedule(NamedTuple):
             early_reseats=0.3 if adaptive else 0.02,
             overshoot=0.85 if adaptive else 0.6,
             urn_period=urn_period,
-            impute_period=min(2 * d, 4) if only_rounded else 1,
+            impute_period=4 if only_rounded and d > 1 else 1,
         )
 
 

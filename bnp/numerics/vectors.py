@@ -27,6 +27,15 @@ def aligned_rows(rows: int, length: int, dtype: type = np.float64) -> NDArray[An
 
 
 @tiny
+def greater(x: float, y: float) -> float:
+    """Return the greater number, for a loop that writes it over one of the two.
+
+    Without the added zero, LLVM writes only where that one changes, which is slow on AMD chips.
+    """
+    return (x if x > y else y) + 0.0
+
+
+@tiny
 def quick_exp(x: float) -> np.float32:
     """Return exp(x) in single precision: 0 below exp(-80), and at most exp(80)."""
     clipped = single(x)

@@ -31,6 +31,7 @@ from bnp.numerics.vectors import (
     add_up,
     aligned_rows,
     exponentiate,
+    greater,
     log_densities,
     log_product,
 )
@@ -122,7 +123,7 @@ def weigh_points(atoms: Atoms, k: int) -> float:
             logs = atoms.scratch[j, :size]
             log_densities(atoms.eta[j], atoms.statistics, first, logs)
             for i in range(size):
-                log_units[i] = logs[i] if logs[i] > log_units[i] else log_units[i]
+                log_units[i] = greater(logs[i], log_units[i])
         for j in range(k):
             terms = atoms.terms[j, first : first + size]
             exponentiate(atoms.scratch[j, :size], log_units, terms)

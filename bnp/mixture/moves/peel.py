@@ -32,7 +32,7 @@ from bnp.mixture.moves.atoms import Atoms
 from bnp.mixture.moves.clusters import Clusters, add, marginal
 from bnp.mixture.steps import Steps
 from bnp.numerics.compiler import inner, int64, uint32, vectorized
-from bnp.numerics.vectors import CHUNK, add_up, log_densities, log_product, quick_exp
+from bnp.numerics.vectors import CHUNK, add_up, greater, log_densities, log_product, quick_exp
 from bnp.priors.augmented import SIGMA
 
 #: The rows of the working space's `eta` that hold f, g, h, and a difference of two of those.
@@ -92,7 +92,7 @@ def _add_softplus(room: Atoms, m: int) -> float:
         log_densities(room.eta[TILT], room.statistics, first, logs)
         for i in range(logs.size):
             factors[i] = 1.0 + quick_exp(-abs(logs[i]))
-            logs[i] = logs[i] if logs[i] > 0 else 0.0
+            logs[i] = greater(logs[i], 0.0)
         total += add_up(logs) + log_product(factors)
     return total
 

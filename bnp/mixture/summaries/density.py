@@ -10,7 +10,7 @@ from bnp.mixture.model import Model
 from bnp.mixture.steps import Steps, set_hyperparameters
 from bnp.mixture.summaries.mixtures import Posterior
 from bnp.numerics.compiler import jit
-from bnp.numerics.vectors import CHUNK, log_densities, quick_exp
+from bnp.numerics.vectors import CHUNK, greater, log_densities, quick_exp
 
 #: The prior predictive density is averaged over so many draws of the hyperparameters.
 BASE_DRAWS = 32
@@ -50,7 +50,7 @@ def _group_sums(
             log_densities(eta[atom], statistics, first, logs)
             log_weight = log_weights[atom]
             for i in range(units.size):
-                units[i] = logs[i] + log_weight if logs[i] + log_weight > units[i] else units[i]
+                units[i] = greater(logs[i] + log_weight, units[i])
         for atom in range(groups.size):
             log_densities(eta[atom], statistics, first, logs)
             log_weight = log_weights[atom]
