@@ -37,7 +37,7 @@ class Schedule(NamedTuple):
         several = n > 1
         # Splits are needed where births are seldom lucky: in several columns, or among clusters of
         # learned widths. But a deal costs d^2 or more a point, and finding its points costs n.
-        need = min(min(n / 100, 2) * d**2, 8) if adaptive else 0.8 * (d > 1)
+        need = min(n * d**2 / 100, 2 if d == 1 else 8) if adaptive else 0.8 * (d > 1)
         split_merges = 0.03 + need * min(25 / d**2, 1) * min(2000 / n, 1)
         only_rounded = (data.upper - data.lower <= 1.001 * data.precision).all()
         return cls(

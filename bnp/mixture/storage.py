@@ -1,8 +1,8 @@
 """A fit as one ``.npz`` file of plain arrays, with a JSON header and no pickle.
 
-It holds what cannot be derived: the data's intervals, the model's description, the
-tabulated laws of what is learned, and each chain's state and record under the names of their
-fields. The header's "version" changes whenever one of those does. Version 1 had no "noise".
+It holds what cannot be derived: the data's intervals, the model's description, the tabulated laws
+of what is learned, and each chain's state and record under the names of their fields. The header's
+"version" changes whenever one of those does. In version 1 a state has no noise.
 """
 
 import json

@@ -18,7 +18,7 @@ from math import exp, isnan, log, log1p, sqrt
 import numpy as np
 
 from bnp.base import Floats
-from bnp.numerics.compiler import allocating, inline, inner, tiny, uint32
+from bnp.numerics.compiler import allocating, inline, inner, tiny, uint32, vectorized
 from bnp.numerics.packed import bartlett_column, factor, packed
 from bnp.numerics.scalars import log_rising
 from bnp.numerics.variates import log_gamma_to_normal, normal_to_log_gamma
@@ -73,6 +73,12 @@ def lay_out(n: int, m0: Floats, k0: float, df: float, w: Floats, own: Floats) ->
     )
 
 
+@vectorized
+def _forget(size_terms: Floats) -> None:
+    for m in range(size_terms.size):
+        size_terms[m] = np.nan
+
+
 @inner
 def refresh(constants: Floats) -> None:
     """Derive the prior's sums of statistics, and forget the terms for each size."""
@@ -94,9 +100,7 @@ def refresh(constants: Floats) -> None:
         sums[1 + i] = k0 * m0[i]
         for j in range(i + 1):
             scale[packed(i, j)] = constants[DF] * w[packed(i, j)] + k0 * m0[i] * m0[j]
-    size_terms = constants[constants.size - 1 - int(constants[MOST_POINTS]) :]
-    for m in range(size_terms.size):
-        size_terms[m] = np.nan
+    _forget(constants[constants.size - 1 - int(constants[MOST_POINTS]) :])
 
 
 @inner

@@ -10,7 +10,8 @@ summed out the target is then
 
 where the last product leaves out the anchors. No atom can end up empty, so nothing is truncated.
 
-`births` changes the atoms under this target. `allocate` then draws the labels given them.
+`overrelax` draws the parameters, and a uniform for each label. `births` changes the atoms under
+this target. `allocate` then reads the labels off their uniforms.
 
 References
 ----------
