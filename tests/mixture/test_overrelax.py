@@ -9,7 +9,16 @@ from bnp.mixture.diagnostics import diagnose
 from bnp.numerics.compiler import jit
 from bnp.numerics.variates import log_gamma_to_normal, normal_to_log_gamma
 from tests import oracles
-from tests.mixture.problems import ALL_MOVES, NORMAL, Chain, quick_fit
+from tests.mixture.problems import (
+    ALL_MOVES,
+    CLUSTERS,
+    KERNELS,
+    NORMAL,
+    PRIORS,
+    Chain,
+    posterior,
+    quick_fit,
+)
 from tests.oracles import FALSE_ALARM
 
 SHAPES = [0.3, 1.0, 1.5, 7.0, 1e6]
@@ -29,6 +38,15 @@ def test_normal_and_gamma_variables_turn_into_each_other_exactly(shape):
     assert stats.kstest(back, stats.norm(0.03).cdf).pvalue < FALSE_ALARM
     if shape >= 1:
         assert np.isclose(TO_NORMAL(np.log(gamma), shape, rng), z).mean() > 0.9
+
+
+def test_a_long_chain_shows_no_bias_where_atoms_often_die():
+    kernel, y, _ = KERNELS["normal"]
+    moves = {"allocates": True, "births": True, "overshoot": 0.9}
+    labels = Chain(y, moves, prior=PRIORS["PY"][0], kernel=kernel).partitions(400_000)
+    exact = posterior("PY", "normal")
+    assert oracles.chain_agreement(labels, exact) > FALSE_ALARM
+    assert oracles.chain_agreement(labels, exact * 1.03**CLUSTERS) < FALSE_ALARM
 
 
 def test_the_posterior_of_heavy_overlapping_clusters_is_kept():
