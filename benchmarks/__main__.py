@@ -25,6 +25,7 @@ PARTS = {
     "defaults": costs.defaults,
     "million": costs.million,
     "release": costs.against_release,
+    "traces": mixtures.other_traces,
     "priors": costs.priors,
     "moves": costs.moves,
     "jumps": peers.jumps,

@@ -44,7 +44,9 @@ def ess(trace: np.ndarray) -> float:
     return float(array_stats.ess(np.atleast_2d(trace).astype(float), chain_axis=0, draw_axis=1))
 
 
-def start(y: np.ndarray, prior: Any, burn: int, chains: int = 1, **options: Any) -> bnp.MixtureFit:
+def start(
+    y: np.ndarray, prior: Any, burn: int, chains: int = 1, rng: int = 1, **options: Any
+) -> bnp.MixtureFit:
     """Burn the chains in, under the fixed kernel."""
     d = y.shape[1]
     kernel = bnp.MultivariateNormal(m0=np.zeros(d), k0=0.2, df=d + 3, scale=2 * np.eye(d))
@@ -55,7 +57,7 @@ def start(y: np.ndarray, prior: Any, burn: int, chains: int = 1, **options: Any)
         draws=1,
         burn=burn,
         chains=chains,
-        rng=1,
+        rng=rng,
         progress=False,
         **options,
     )
@@ -147,6 +149,32 @@ def against_bnpmix() -> None:
                 f"{deviance:,.0f}",
                 *cells,
             )
+
+
+def _densities(fit: bnp.MixtureFit, points: np.ndarray) -> np.ndarray:
+    """Return the drawn densities of the first column at some points, as (points, draws)."""
+    weights, parameters = fit.mixtures()
+    law = fit.kernel.law(**parameters)
+    return np.array([(weights * np.atleast_3d(law.pdf(x))[..., 0]).sum(axis=1) for x in points])
+
+
+def other_traces() -> None:
+    """Print the effective samples a second of K, of the deviance and of the density."""
+    title = "Effective samples per CPU second, under DP(1); the density's is the least of 5 points"
+    heading(title, "Data", "K", "Deviance", "Density")
+    draws = 2000  # so few that each keeps its mixture
+    for n, d in [(100, 1), (1000, 5), (10_000, 1), (100_000, 1)]:
+        y = data(n, d, seed=n + d)
+        points = np.quantile(y[:, 0], [0.05, 0.25, 0.5, 0.75, 0.95])
+        total = 0.0
+        traces = []
+        for seed in range(8):
+            fit = start(y, bnp.DirichletProcess(theta=1), 500, rng=seed)
+            spent, fit = once(lambda fit=fit: fit.resume(draws, progress=False))
+            total += spent
+            traces.append(np.vstack([*fit.trace.values(), _densities(fit, points)]))
+        clusters, deviance, *densities = (ess(one) / total for one in np.stack(traces, axis=1))
+        row(f"n = {n:,}, d = {d}", *(f"{x:,.0f}" for x in (clusters, deviance, min(densities))))
 
 
 def rates(n: int, d: int, draws: int, sample: int) -> None:
