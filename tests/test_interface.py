@@ -1,4 +1,7 @@
+import importlib
+import inspect
 import pickle
+import pkgutil
 import subprocess
 import sys
 
@@ -117,3 +120,15 @@ def test_the_mathematics_imports_no_plotting_or_notebook_library():
     heavy = ("matplotlib", "papermill", "pandas", "IPython")
     code = f"import sys, bnp; print([m for m in {heavy} if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_every_signature_can_be_read():
+    """Annotations are evaluated late, when a method may hide the module that one of them names."""
+    modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(bnp.__path__, "bnp.")]
+    things = [thing for module in modules for thing in vars(module).values()]
+    classes = [c for c in things if inspect.isclass(c) and c.__module__.startswith("bnp.")]
+    things += [member for cls in classes for member in vars(cls).values()]
+    functions = [f for f in things if inspect.isfunction(f) and f.__module__.startswith("bnp.")]
+    assert len(functions) > 500
+    for function in functions:
+        assert not any(map(inspect.isfunction, inspect.get_annotations(function).values()))

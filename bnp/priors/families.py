@@ -36,6 +36,7 @@ from bnp.numerics.variates import log_gamma
 from bnp.priors import augmented, discovery, estimate, urn, weights
 from bnp.priors.gibbs import GibbsPrior, pitman_yor_rest
 from bnp.priors.prior import cluster_sizes
+from bnp.priors.urn import Opens
 from bnp.values import assign, value
 
 
@@ -254,7 +255,7 @@ class PitmanYor(GibbsFamily):
             return -self.sigma * np.maximum(round(-self.theta / self.sigma) - k, 0)
         return self.theta + k * self.sigma
 
-    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> urn.Opens:
+    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> Opens:
         """Run the urn."""
         return urn.pitman_yor_opens(self.sigma, self.theta, n, size, rng)
 
@@ -427,7 +428,7 @@ class NGG(GibbsFamily):
         """Return the mean of b + sigma psi(U_n)."""
         return weights.ngg_ratios(self.sigma, self.b, float(n), k.astype(float))
 
-    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> urn.Opens:
+    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> Opens:
         """Run the urn in continuous time, where it needs no weights."""
         return urn.ngg_opens(self.sigma, self.b, n, size, rng)
 

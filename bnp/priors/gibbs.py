@@ -24,6 +24,7 @@ from bnp.numerics.variates import log_gamma
 from bnp.priors import urn
 from bnp.priors.augmented import Urn, UrnDraws, alike, listed_urn
 from bnp.priors.prior import Prior, cluster_sizes
+from bnp.priors.urn import Opens
 from bnp.special import log_rising
 from bnp.values import assign, source, value
 
@@ -278,9 +279,7 @@ class GibbsPrior(Prior):
         last_ratios = self.compute_ratio(n + steps, np.arange(low, high + steps))
         return urn.opening_chances(self.sigma, n, low, steps, last_ratios)
 
-    def _run_urns(
-        self, n: int, k: int, steps: int, size: int, rng: np.random.Generator
-    ) -> urn.Opens:
+    def _run_urns(self, n: int, k: int, steps: int, size: int, rng: np.random.Generator) -> Opens:
         """Run urns on from (n, k). Each block of draws tabulates only the states that it needs."""
         opens = np.empty((size, steps), dtype=bool)
         if size == 0:
@@ -446,7 +445,7 @@ class GibbsPrior(Prior):
         log_v = self.compute_log_v(np.array(n), np.append(k, k[-1:] + 1))
         return np.exp(log_v[1:] - np.where(log_v[:-1] > -inf, log_v[:-1], 0))
 
-    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> urn.Opens:
+    def draw_opens(self, n: int, size: int, rng: np.random.Generator) -> Opens:
         """Step: draw which observations are new values.
 
         Parameters
