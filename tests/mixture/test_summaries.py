@@ -337,6 +337,14 @@ def test_data_that_span_decades_are_drawn_on_a_log_axis_where_areas_are_probabil
     assert np.trapezoid(heights, np.log10(x)) == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("unit", [1e-4, 1e-2, 1, 1e3, 1e4, 1e5, -1e5, 1e9])
+def test_the_numbers_on_the_axis_do_not_run_together(unit):
+    figure = quick_fit(unit * np.linspace(0.5, 3.1, 30), 50).plot()
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in zip(boxes, boxes[1:]))
+
+
 def test_other_positive_data_are_drawn_on_a_linear_axis(ax):
     fit = quick_fit(SMALL, 50, support="positive")
     fit.plot(ax)

@@ -25,8 +25,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnp.base import Floats, Ints
+from bnp.mixture.data import Labels
 from bnp.mixture.moves.clusters import Clusters
-from bnp.numerics.compiler import inner, uint32, vectorized
+from bnp.numerics.compiler import inline, inner, uint32, vectorized
 from bnp.numerics.vectors import (
     CHUNK,
     add_up,
@@ -151,15 +152,22 @@ def hold(atoms: Atoms, k: int, point: int) -> None:
         atoms.terms[atoms.living[place], point] = 0.0
 
 
+@inline
+def next_labels(c: Clusters, start: int, first: int) -> Labels:
+    """Return a chunk of the labels, from this place in the reading order, but not round the end."""
+    n = c.labels.size
+    point = (start + first) % n
+    return c.labels[point : point + min(CHUNK, n - first)]
+
+
 @vectorized
 def allocate(c: Clusters, atoms: Atoms, k: int, start: int) -> None:
     """Read every label off its uniform. Slot j is then the j-th living atom; its sums are stale."""
     n = c.labels.size
     first = 0
     while first < n:
-        point = (start + first) % n
-        size = min(CHUNK, n - first, n - point)
-        labels = c.labels[point : point + size]
+        labels = next_labels(c, start, first)
+        size = labels.size
         totals = atoms.totals[first : first + size]
         left = atoms.uniforms[first : first + size]
         for i in range(size):

@@ -17,12 +17,11 @@ Adler (1981), for overrelaxation; Neal (1998), for its use beyond normal laws.
 
 import numpy as np
 
-from bnp.mixture.moves.atoms import Atoms
+from bnp.mixture.moves.atoms import Atoms, next_labels
 from bnp.mixture.moves.clusters import Clusters, draw, load
 from bnp.mixture.steps import Steps
 from bnp.numerics.compiler import inner, uint32, vectorized
 from bnp.numerics.variates import overshoot
-from bnp.numerics.vectors import CHUNK
 
 
 @inner
@@ -65,9 +64,8 @@ def turn_uniforms(c: Clusters, atoms: Atoms, start: int, rng: np.random.Generato
         places[atoms.living[place]] = place
     first = 0
     while first < n:
-        point = (start + first) % n
-        size = min(CHUNK, n - first, n - point)
-        labels = c.labels[point : point + size]
+        labels = next_labels(c, start, first)
+        size = labels.size
         totals = atoms.totals[first : first + size]
         uniforms = atoms.uniforms[first : first + size]
         passed = atoms.scratch[0, :size]  # the earlier atoms' terms, and a random part of its own

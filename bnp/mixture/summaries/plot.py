@@ -137,6 +137,8 @@ def draw_data(fit: Fit, data: Data, discrete: bool, ax: Axes) -> None:
         _draw_line(fit, data, ax)
     if _is_logarithmic(data, 0):
         ax.set_xscale("log")
+    elif max(len(f"{tick:g}") for tick in ax.get_xticks()) > 4:  # long numbers would run together
+        ax.locator_params(axis="x", nbins=4)
 
 
 def overview(fit: Fit, data: Data, discrete: bool) -> Figure:
